@@ -1,27 +1,36 @@
-"""The design of a linear model, from a reader's X, and the new rows at which it is to predict."""
+"""A model's design, from a reader's X or a formula, and the new rows at which it is to predict."""
 
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from exactbayes._inputs import notation
 from exactbayes._inputs.arrays import Floats, Integers
 from exactbayes._inputs.coding import Coder, check_size, level_counts
-from exactbayes._inputs.columns import Column, NanPolicy, complete_rows, covariate, list_some
-from exactbayes._inputs.notation import INTERCEPT, Term
-from exactbayes._inputs.predictors import Predictor, Values, Variable
-from exactbayes._inputs.tables import (
+from exactbayes._inputs.columns import (
+    Column,
+    NanPolicy,
     as_columns,
+    complete_rows,
+    covariate,
     has_names,
     headings,
     is_table,
+    labels,
+    list_some,
     named_values,
+    numbers,
     shared_index,
     table_columns,
 )
+from exactbayes._inputs.notation import INTERCEPT, Term
+from exactbayes._inputs.predictors import Predictor, Values, Variable
+
+_BACKTICKS = " In a formula, a name that has spaces or signs goes in `backticks`."
 
 
 class NewRows(NamedTuple):
@@ -238,3 +247,131 @@ def _groups_in(table: Any, factors: Sequence[Variable]) -> dict[str, Any]:
         if name not in names and (near := folded.get(name.casefold())):
             raise ValueError(f"The new X has {near!r}, and the groups are called {name!r}.")
     return table_columns(table, [factor.name for factor in factors if factor.name in names])
+
+
+class RandomTerm(NamedTuple):
+    """An effect for each level of a grouping, which multiplies ``values`` or is an intercept.
+
+    The grouping is by every one of ``factors``, and ``cells`` numbers the combinations that occur.
+    A slope's values are this ``column`` of what ``slope`` codes. Terms that are written in one
+    ``bracket`` of the formula, as the two of (x|g) are, may be correlated.
+    """
+
+    codes: Integers
+    levels: tuple[Hashable, ...]
+    factors: tuple[Variable, ...]
+    cells: Integers
+    values: Floats | None = None
+    slope: Coder | None = None
+    column: int = 0
+    bracket: int = 0
+
+    @classmethod
+    def of(cls, columns: Sequence[Column]) -> Self:
+        """Return an intercept for each combination of these columns' labels."""
+        factors = tuple(map(Variable.of, columns))
+        labels = [factor.levels or () for factor in factors]
+        if len(columns) == 1:
+            cells = np.arange(len(labels[0]))
+            return cls(columns[0].values, labels[0], factors, cells)
+        shape = [*map(len, labels)]
+        flat = np.ravel_multi_index([column.values for column in columns], shape)
+        cells, codes = np.unique(flat, return_inverse=True)
+        places = zip(labels, np.unravel_index(cells, shape), strict=True)
+        levels = tuple(zip(*([names[i] for i in place] for names, place in places), strict=True))
+        return cls(codes, levels, factors, cells)
+
+    @property
+    def grouping(self) -> str:
+        return ":".join(factor.name for factor in self.factors)
+
+    @property
+    def variable(self) -> str:
+        """What the effects multiply."""
+        return self.slope.names[self.column] if self.slope else "intercept"
+
+    @property
+    def name(self) -> str:
+        return f"{self.variable}|{self.grouping}" if self.slope else self.grouping
+
+    @property
+    def weights(self) -> Floats:
+        """The weight of its level's effect in each row."""
+        return np.ones(len(self.codes)) if self.values is None else self.values
+
+    def at(self, points: NewRows) -> tuple[Integers, Floats]:
+        """Return each point's level, which is -1 if it is new, and the weight of its effect."""
+        rows = len(points.matrix)
+        codes = np.array([points.groups[factor.name] for factor in self.factors])
+        shape = [len(factor.levels or ()) for factor in self.factors]
+        cells = np.ravel_multi_index(tuple(codes), shape, mode="clip")
+        place = self.cells[:-1].searchsorted(cells)
+        known = (codes >= 0).all(axis=0) & (self.cells[place] == cells)
+        weights = self.slope(points.values, rows)[:, self.column] if self.slope else np.ones(rows)
+        return np.where(known, place, -1), weights
+
+
+def bracket_terms(
+    grouping: Sequence[Column], coder: Coder, matrix: Floats, bracket: int
+) -> list[RandomTerm]:
+    """Return a term for each column that ``coder`` makes of the left side of (x|g)."""
+    intercept = RandomTerm.of(grouping)._replace(bracket=bracket)
+    slopes = [
+        intercept._replace(values=matrix[:, column], slope=coder, column=column)
+        for column in range(coder.intercept, len(coder.names))
+    ]
+    return [intercept] * coder.intercept + slopes
+
+
+def read_formula(
+    formula: str,
+    data: Any,
+    nan_policy: NanPolicy,
+    earlier: Design | None = None,
+    proper: bool = False,
+) -> tuple[Design, Column, list[RandomTerm]]:
+    """Read the columns that a formula uses, and code their complete rows by `code_design`."""
+    parsed = notation.parse(formula, dict.fromkeys(headings(data)))
+    in_response = notation.columns_in(parsed.response)
+    table = table_columns(data, in_response + parsed.columns, _BACKTICKS)
+    terms = parsed.fixed + [term for bracket in parsed.random for term in bracket.terms]
+    used = notation.columns_in(str(terms))
+    undeclared = [each for term in terms for each in term if not notation.declared_category(each)]
+    # A column may have several roles, as pen has in y ~ pen + (1|pen), and is read for each.
+    readers = {("response", name): numbers for name in in_response}
+    readers |= {("terms", name): labels for name in parsed.columns if name in used}
+    readers |= {("terms", name): covariate for name in notation.columns_in(str(undeclared))}
+    readers |= {("groups", name): labels for each in parsed.random for name in each.grouping}
+    read = [reader(table[name], name)._replace(name=name) for (_, name), reader in readers.items()]
+    kept = complete_rows(read, nan_policy)
+
+    columns: dict[str, dict[str, Column]] = defaultdict(dict)
+    for (role, name), column in zip(readers, kept, strict=True):
+        if role == "terms" and not column.levels and infer_dtype(table[name]) == "boolean":
+            column = column._replace(values=column.values.astype(bool))
+        columns[role][name] = column
+    rows = len(kept[0].values)
+    design = code_design(parsed.fixed, [*columns["terms"].values()], rows, earlier, proper)
+    predictor, y = _response(parsed.response, columns["response"], earlier)
+    random = []
+    for position, (varying, grouping) in enumerate(parsed.random):
+        coder = Coder(varying, columns["terms"], rows)
+        groups = [columns["groups"][name] for name in grouping]
+        random += bracket_terms(groups, coder, coder.matrix, position)
+    design = design._replace(left_out=len(read[0].values) - rows, response=predictor)
+    return design, Column(predictor.name, y, kept[0].index), random
+
+
+def _response(
+    expression: str, columns: Mapping[str, Column], earlier: Design | None
+) -> tuple[Predictor, Any]:
+    """Work out the response, as an earlier fit did if that has the same one."""
+    predictor = earlier.response if earlier else None
+    if predictor and predictor.expression == expression:
+        values = predictor({name: column.values for name, column in columns.items()})
+    else:
+        predictor = Predictor(expression, columns)
+        values = predictor.observed
+    if predictor.suffixes != [""]:
+        raise ValueError(f"The response must be one column of numbers, not {predictor.name}.")
+    return predictor, values.ravel().astype(float)

@@ -18,8 +18,9 @@ from exactbayes._inputs.columns import (
     numbers,
     parse_numbers,
     row_name,
+    table_columns,
+    to_pandas,
 )
-from exactbayes._inputs.tables import table_columns, to_pandas
 
 _NOT_THE_HEADINGS = (
     ' If those are not your headings, read the file with its separator (sep=";"), with skiprows= '

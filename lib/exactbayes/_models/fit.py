@@ -3,7 +3,7 @@
 from typing import Any
 
 from exactbayes._inputs.columns import NanPolicy
-from exactbayes._inputs.formula import read_formula
+from exactbayes._inputs.design import read_formula
 from exactbayes._models.linear.prior import ConjugatePrior
 from exactbayes._models.linear.regression import Regression, coding_options, fit_regression
 from exactbayes._models.mixed.design import RatioPriorChoice

@@ -15,7 +15,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from exactbayes._inputs.arrays import Booleans, Floats
-from exactbayes._inputs.tables import shared_index
+from exactbayes._inputs.columns import shared_index
 from exactbayes._integrate.coordinates import EXP, SINH, log_cosh
 from exactbayes._integrate.grid import POINT, Grid
 from exactbayes._integrate.quadrature import LogDensity, in_pieces

@@ -1,11 +1,8 @@
 """Figures with sliders, for a page or a notebook. They need Matplotlib, but no running kernel."""
 
-from exactbayes.explorers._agreement import agreement
-from exactbayes.explorers._correlation import approximations, prior_exponent
+from exactbayes.explorers._correlation import approximations, bayes_factor, prior_exponent
 from exactbayes.explorers._explorer import Explorer
-from exactbayes.explorers._factor import bayes_factor
-from exactbayes.explorers._origin import origin
-from exactbayes.explorers._ratio import coverage, ratio_priors
+from exactbayes.explorers._variances import agreement, coverage, origin, ratio_priors
 
 __all__ = [
     "Explorer",

@@ -14,7 +14,7 @@ from scipy import integrate, special, stats
 
 import exactbayes as eb
 from exactbayes import explorers
-from exactbayes.explorers._frames import Axis, Frame, Plot, Slider
+from exactbayes.explorers._explorer import Axis, Frame, Plot, Slider
 from exactbayes.plotting import RED
 
 FIRST, SECOND = [[1, 0, 0], [1, 1, 0], [1, 1, 1]], [[1, 0, 1], [0, 1, 0], [1, 1, 1]]

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import exactbayes as eb
-from exactbayes._inputs.formula import read_formula
+from exactbayes._inputs.design import read_formula
 
 rng = np.random.default_rng(0)
 DATA = pd.DataFrame(

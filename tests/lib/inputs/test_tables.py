@@ -4,8 +4,14 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from exactbayes._inputs.columns import covariate, labels, numbers
-from exactbayes._inputs.tables import is_table, table_columns, to_pandas
+from exactbayes._inputs.columns import (
+    covariate,
+    is_table,
+    labels,
+    numbers,
+    table_columns,
+    to_pandas,
+)
 
 DATA = {"dose": [1, None, 3], "host": ["wren", "robin", None], "fed": [True, None, False]}
 every_library = pytest.mark.parametrize("make", [dict, pd.DataFrame, pl.DataFrame, pa.table])

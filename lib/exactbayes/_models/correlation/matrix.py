@@ -13,8 +13,15 @@ import numpy as np
 import pandas as pd
 
 from exactbayes._inputs.arrays import Floats, Integers
-from exactbayes._inputs.columns import Column, NanPolicy, complete_rows, numbers
-from exactbayes._inputs.tables import as_columns, is_table, table_columns
+from exactbayes._inputs.columns import (
+    Column,
+    NanPolicy,
+    as_columns,
+    complete_rows,
+    is_table,
+    numbers,
+    table_columns,
+)
 from exactbayes._integrate.quadrature import in_pieces
 from exactbayes._integrate.table import quantiles_of_rows
 from exactbayes._models.correlation.density import (

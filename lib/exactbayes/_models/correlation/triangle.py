@@ -11,9 +11,8 @@ import numpy as np
 import pandas as pd
 
 from exactbayes._inputs.arrays import EPSILON, Floats
-from exactbayes._inputs.columns import Column, NanPolicy, complete_rows, standardise
+from exactbayes._inputs.columns import Column, NanPolicy, complete_rows, has_names, standardise
 from exactbayes._inputs.design import read_design
-from exactbayes._inputs.tables import has_names
 
 
 def with_covariates(X: Any, measured: Sequence[Column], nan_policy: NanPolicy) -> list[Column]:

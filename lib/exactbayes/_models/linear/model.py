@@ -15,8 +15,7 @@ import pandas as pd
 from exactbayes._inputs.arrays import Floats, Integers
 from exactbayes._inputs.coding import term_name
 from exactbayes._inputs.columns import Column, one_count, read_weights
-from exactbayes._inputs.design import Design, NewRows
-from exactbayes._inputs.random_terms import RandomTerm
+from exactbayes._inputs.design import Design, NewRows, RandomTerm
 from exactbayes._integrate.grid import Grid
 from exactbayes._integrate.quadrature import in_pieces
 from exactbayes._models.linear.algebra import Draws, LinearAlgebra, Random

@@ -12,6 +12,7 @@ from exactbayes._inputs.coding import Coder
 from exactbayes._inputs.columns import (
     Column,
     NanPolicy,
+    has_names,
     numbers,
     one_count,
     one_number,
@@ -20,7 +21,6 @@ from exactbayes._inputs.columns import (
 from exactbayes._inputs.design import Design, read_design
 from exactbayes._inputs.notation import INTERCEPT, alias
 from exactbayes._inputs.predictors import Predictor, Variable
-from exactbayes._inputs.tables import has_names
 from exactbayes._models.g_prior import log_slopes_factor, read_scale
 from exactbayes._models.linear.algebra import GroupMeans, LeastSquares
 from exactbayes._models.linear.least_squares import ExtraRows, Factor, factorise

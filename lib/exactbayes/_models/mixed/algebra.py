@@ -20,8 +20,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from exactbayes._inputs.arrays import Booleans, Floats, Integers
-from exactbayes._inputs.design import Design
-from exactbayes._inputs.random_terms import RandomTerm
+from exactbayes._inputs.design import Design, RandomTerm
 from exactbayes._integrate.grid import Grid
 from exactbayes._integrate.quadrature import LogDensity, in_pieces
 from exactbayes._models.linear.algebra import Draws, JointAlgebra, Random

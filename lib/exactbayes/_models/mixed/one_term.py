@@ -16,8 +16,7 @@ import numpy as np
 
 from exactbayes._inputs.arrays import EPSILON, Floats, Integers
 from exactbayes._inputs.columns import standardise_response
-from exactbayes._inputs.design import Design
-from exactbayes._inputs.random_terms import RandomTerm
+from exactbayes._inputs.design import Design, RandomTerm
 from exactbayes._integrate.coordinates import EXP
 from exactbayes._integrate.grid import Grid, LineGrid, step_for
 from exactbayes._integrate.quadrature import in_pieces

@@ -10,7 +10,7 @@ import pandas as pd
 
 from exactbayes._inputs.arrays import Floats
 from exactbayes._inputs.columns import finite
-from exactbayes._inputs.random_terms import RandomTerm
+from exactbayes._inputs.design import RandomTerm
 from exactbayes._integrate.coordinates import TANH
 from exactbayes._models.g_prior import read_scale
 from exactbayes._models.linear.marginal import MarginalModel

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from exactbayes._inputs.columns import Column, NanPolicy, labels, numbers
-from exactbayes._inputs.design import Design, read_design
-from exactbayes._inputs.random_terms import RandomTerm
+from exactbayes._inputs.design import Design, RandomTerm, read_design
 from exactbayes._models.linear.model import design_notes
 from exactbayes._models.mixed.algebra import MixedAlgebra, correlated_pairs
 from exactbayes._models.mixed.design import RatioPriorChoice

@@ -13,8 +13,7 @@ import numpy as np
 
 from exactbayes._inputs.arrays import Floats
 from exactbayes._inputs.columns import standardise_response
-from exactbayes._inputs.design import Design
-from exactbayes._inputs.random_terms import RandomTerm
+from exactbayes._inputs.design import Design, RandomTerm
 from exactbayes._integrate.grid import Grid
 from exactbayes._integrate.quadrature import in_pieces
 from exactbayes._models.linear.algebra import Random

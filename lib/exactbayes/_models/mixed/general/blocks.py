@@ -22,7 +22,7 @@ from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 
 from exactbayes._inputs.arrays import Floats, Integers
-from exactbayes._inputs.random_terms import RandomTerm
+from exactbayes._inputs.design import RandomTerm
 from exactbayes._integrate.quadrature import in_pieces
 from exactbayes._models.linear.algebra import Random
 from exactbayes._models.linear.least_squares import LinearPosterior

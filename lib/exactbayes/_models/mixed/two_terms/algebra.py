@@ -15,8 +15,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from exactbayes._inputs.arrays import Floats, Integers
-from exactbayes._inputs.design import Design
-from exactbayes._inputs.random_terms import RandomTerm
+from exactbayes._inputs.design import Design, RandomTerm
 from exactbayes._integrate.grid import TABULATED, Grid
 from exactbayes._integrate.polynomials import TabulatedLog, even_edges, interpolation, panel_points
 from exactbayes._integrate.quadrature import LogDensity, in_pieces

@@ -14,11 +14,8 @@ from numpy.polynomial import legendre
 from numpy.typing import ArrayLike
 
 from exactbayes._inputs.arrays import Booleans, Floats
-from exactbayes._inputs.columns import NanPolicy, read_weights
-from exactbayes._inputs.design import Design
-from exactbayes._inputs.formula import read_formula
-from exactbayes._inputs.random_terms import RandomTerm
-from exactbayes._inputs.tables import table_columns
+from exactbayes._inputs.columns import NanPolicy, read_weights, table_columns
+from exactbayes._inputs.design import Design, RandomTerm, read_formula
 from exactbayes._integrate.grid import Grid
 from exactbayes._integrate.polynomials import even_edges, panel_points
 from exactbayes._models.coverage import LEVELS, Coverage, estimate_coverage

@@ -12,8 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from exactbayes._inputs.arrays import EPSILON, Floats
-from exactbayes._inputs.design import Design
-from exactbayes._inputs.random_terms import RandomTerm
+from exactbayes._inputs.design import Design, RandomTerm
 from exactbayes._models.mixed.algebra import (
     Span,
     effects_matrix,

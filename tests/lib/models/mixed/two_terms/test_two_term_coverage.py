@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import exactbayes as eb
-from exactbayes._inputs.formula import read_formula
+from exactbayes._inputs.design import read_formula
 from exactbayes._models.mixed.sums import Odds
 from exactbayes._models.mixed.two_terms.coverage import Experiments
 from exactbayes._models.mixed.two_terms.design import TwoTermDesign
