@@ -1,4 +1,4 @@
-"""The one reader: from columns and tables of any library to clean arrays, or an error saying why."""
+"""The one reader: from the columns and tables of any library to clean arrays, or to an error."""
 
 import math
 import re
