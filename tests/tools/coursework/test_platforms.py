@@ -59,6 +59,9 @@ def test_from_a_platforms_exports_to_its_gradebook(room, tmp_path, capsys, platf
     room.enter(ann, {"ex-2-curve": "2", "ex-2-fan": "1"})
     room.enter(bob, {"ex-2-curve": "2", "ex-2-fan": "2", "student_id": "S002"})
     assert "Bob" in room.mark()[bob]["listed_as"]
+    if platform == "canvas":
+        (tmp_path / "class.csv").touch()
+        room.mark(class_list=tmp_path / "class.csv")
     assert room.course.gradebook("02-brakes").read_text(encoding="utf-8-sig") == gradebook
     assert [row["student_id"] for row in room.table(room.course.absent)] == ["0003"]
     assert "It has no column named for 02-brakes" in capsys.readouterr().out
@@ -95,6 +98,34 @@ def test_an_import_changes_no_grade_that_was_typed_in_the_platform(
     rows = export_mark_and_import()
     assert list(platform.values()) == [typed, "1.12", typed, typed]
     assert rows["bob"]["status"].endswith(f"the platform has its own grade, {typed}")
+
+
+@pytest.mark.parametrize("gives_old_export", [False, True])
+def test_late_work_does_not_overwrite_a_grade_typed_in_canvas_since_the_export(
+    room, tmp_path, capsys, gives_old_export
+):
+    export, gradebook = tmp_path / "grades.csv", room.course.gradebook("02-brakes")
+    listed = CANVAS.replace("Week 1", "02-brakes").replace("7.00", "")
+
+    def hand_in_and_mark(student_id, class_list):
+        room.hand_in(f"{student_id}.ipynb", room.notebook(student_id, "02-brakes"))
+        room.mark()
+        room.enter(student_id, {"ex-2-curve": "2", "ex-2-fan": "1"})
+        room.mark(class_list=class_list)
+
+    def imported():
+        return [row["SIS User ID"] for row in room.table(gradebook)[1:]]
+
+    export.write_text(listed)
+    hand_in_and_mark("s001", export)
+    assert imported() == ["S001"]
+    # That is imported, and Ann's grade is then raised in Canvas.
+    hand_in_and_mark("s002", export if gives_old_export else None)
+    assert not gradebook.exists()
+    assert "export the grades afresh" in capsys.readouterr().out.rpartition("Gradebook:")[2]
+    export.write_text(listed.replace("ann,Bayes,", "ann,Bayes,4.00"))
+    room.mark(class_list=export)
+    assert imported() == ["S002"]
 
 
 @pytest.mark.parametrize("name", ["typo.csv", ""])

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -27,7 +27,8 @@ _UNWANTED = re.compile(
 class ClassList:
     """The columns that say who a student is, one of which holds the IDs that they type.
 
-    ``grades`` has the platform's own grades, by column and then by ID.
+    ``grades`` has the platform's own grades, by column and then by ID. ``saved`` is the file's
+    time, and ``is_fresh`` says that this very command was given it, and it is newer than the last.
     """
 
     headings: list[str]
@@ -35,6 +36,13 @@ class ClassList:
     students: list[Row]
     has_points_row: bool
     grades: dict[str, Row] = field(default_factory=dict)
+    saved: float = field(default=0.0, compare=False)
+    is_fresh: bool = False
+
+    @property
+    def needs_new_export(self) -> bool:
+        """Whether an import could overwrite a newer grade. Moodle would refuse to, Canvas not."""
+        return self.has_points_row and not self.is_fresh
 
     def id_of(self, student: Row) -> str:
         """Return a student's ID, as the marks have it."""
@@ -71,9 +79,11 @@ def stored_class_list(course: Course) -> ClassList | None:
     return ClassList(**read_json(course.class_list)) if course.class_list.exists() else None
 
 
-def store_class_list(course: Course, class_list: ClassList) -> None:
-    """Keep a list for later runs."""
-    write_json(course.class_list, asdict(class_list))
+def adopt_class_list(course: Course, new: ClassList) -> ClassList:
+    """Keep a list for later runs, and return it for this one."""
+    old = stored_class_list(course)
+    write_json(course.class_list, asdict(new))
+    return replace(new, is_fresh=not old or new.saved > old.saved)
 
 
 def read_class_list(path: Path, id_heading: str, handed_in: Collection[str]) -> ClassList:
@@ -112,7 +122,9 @@ def read_class_list(path: Path, id_heading: str, handed_in: Collection[str]) -> 
     # Moodle's "Last downloaded from this course" is known by its times, in any language.
     headings += [h for h in grades if all(map(_UNIX_TIME.fullmatch, grades[h].values()))][-1:]
     students = [{heading: row[heading] for heading in headings} for row in rows.values()]
-    return ClassList(headings, id_heading, students, bool(points_rows), grades)
+    return ClassList(
+        headings, id_heading, students, bool(points_rows), grades, path.stat().st_mtime
+    )
 
 
 def _table(path: Path) -> Table:

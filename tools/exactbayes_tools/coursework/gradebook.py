@@ -12,15 +12,16 @@ from exactbayes_tools.coursework.marks import NAME, Marks
 from exactbayes_tools.coursework.spreadsheet import Row, number, to_csv
 
 
-def gradebook_files(course: Course, marks: Marks) -> dict[Path, bytes]:
-    """Write each assignment's final scores, except where the platform has a grade of its own."""
+def gradebook_files(course: Course, marks: Marks) -> dict[Path, bytes | None]:
+    """Give each file's content, or None for one that would not be safe to import."""
     files = {course.gradebook(name): _gradebook(marks, name) for name in marks.assignments}
     if marks.class_list:
         files[course.absent] = to_csv(["assignment", "student_id", NAME], absentees(marks), set())
     return files
 
 
-def _gradebook(marks: Marks, name: str) -> bytes:
+def _gradebook(marks: Marks, name: str) -> bytes | None:
+    """Write an assignment's final scores, except where the platform has a grade of its own."""
     scores = {
         record.student_id: number(marks.score(record))
         for record in marks.records
@@ -30,6 +31,8 @@ def _gradebook(marks: Marks, name: str) -> bytes:
     if not (listed := marks.class_list):
         rows = [{"student_id": student, name: scores[student]} for student in sorted(scores)]
         return to_csv(["student_id", name], rows, {name})
+    if listed.needs_new_export:
+        return None
     column = listed.column_of(name)
     rows = [student | {column: scores[id_]} for id_, student in listed.ids.items() if id_ in scores]
     if listed.has_points_row:

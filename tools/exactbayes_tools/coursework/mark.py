@@ -6,8 +6,8 @@ from pathlib import Path
 from exactbayes_tools.coursework import CourseError, intake
 from exactbayes_tools.coursework.choice import choose_chapter
 from exactbayes_tools.coursework.classlist import (
+    adopt_class_list,
     read_class_list,
-    store_class_list,
     stored_class_list,
 )
 from exactbayes_tools.coursework.feedback import write_feedback
@@ -67,9 +67,10 @@ def mark(
                 raise CourseError(f"There are no files in {submissions}.")
             if replace:
                 intake.replace(records, present, export)
+        listed = stored_class_list(course)
         if class_list:
             ids = {record.student_id for record in records.values()} - {""}
-            store_class_list(course, read_class_list(class_list, id_column, ids))
+            listed = adopt_class_list(course, read_class_list(class_list, id_column, ids))
         forget_outdated(records.values(), assignments, limits)
         for record in present if again else []:
             record.result = None
@@ -79,6 +80,6 @@ def mark(
             jobs = jobs or min(os.cpu_count() or 1, 4)
             run = run_notebooks(course, records.values(), assignments, conditions, jobs)
         finally:
-            marks = sheet.write(stored_class_list(course))
+            marks = sheet.write(listed)
             write_feedback(course, records.values(), marks)
     report(course, marks, sheet, present, run)

@@ -76,6 +76,10 @@ class Marksheet:
         contents = to_csv(headings, tagged, numeric), to_excel(headings, tagged, numeric, AWAITING)
         for path, content in zip(self._course.sheets, contents, strict=True):
             self._write(path, content)
+        self._write_gradebooks(marks)
+        return marks
+
+    def _write_gradebooks(self, marks: Marks) -> None:
         for path, content in gradebook_files(self._course, marks).items():
             if path.exists() and _digest(path.read_bytes()) != self._digests.get(path.name):
                 self._course.back_up(path)
@@ -83,8 +87,10 @@ class Marksheet:
                     f"{path.name} is never read, so your changes to it are only in backups/. "
                     "Type them in marks.xlsx."
                 )
-            self._write(path, content)
-        return marks
+            if content is None:
+                path.unlink(missing_ok=True)
+            else:
+                self._write(path, content)
 
     def _write(self, path: Path, content: bytes) -> None:
         try:

@@ -25,14 +25,22 @@ def report(course: Course, marks: Marks, sheet: Marksheet, present: list[Record]
     lines += [f"  {r.file}: you deleted its row" for r in present if r.entry("counts") == DELETED]
     lines += _class_lines(course, marks, {record.assignment for record in present})
     lines.append(f"Marks: {course.sheets[1]} and {course.sheets[0].name}")
-    held = sum(marks.is_claim(record) and not marks.is_final(record) for record in marks.records)
-    lines.append(
-        f"Gradebook: {course.gradebooks}" + f" (scores not yet final: {held})" * bool(held)
-    )
+    lines.append(_gradebook_line(course, marks))
     lines.append(f"Feedback: {course.feedback}")
     if waiting := sum(len(marks.awaiting(record)) for record in marks.records):
         lines.append(f"Answers awaiting your marks: {waiting}, in {course.written}")
     print(printable("\n".join(lines)))
+
+
+def _gradebook_line(course: Course, marks: Marks) -> str:
+    place = str(course.gradebooks)
+    if marks.class_list and marks.class_list.needs_new_export:
+        place = (
+            "none, since it could overwrite a grade typed in Canvas. When you are ready to import, "
+            "export the grades afresh and give them to --class-list"
+        )
+    held = sum(marks.is_claim(record) and not marks.is_final(record) for record in marks.records)
+    return f"Gradebook: {place} (scores not yet final: {held})" if held else f"Gradebook: {place}"
 
 
 def _class_lines(course: Course, marks: Marks, assignments: set[str]) -> list[str]:
