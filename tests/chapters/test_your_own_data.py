@@ -16,13 +16,10 @@ from scipy import integrate, special, stats
 
 import exactbayes as eb
 from audits import changes
+from audits.recipe_pages import FRONT, LEFT_EMPTY, PAGES, follow, recipes
 from exactbayes import show
-from exactbayes._inputs.locations import CHAPTERS
 from exactbayes.recipes import read
-from exactbayes_tools.publishing.execution import read_page
 
-FRONT = CHAPTERS / "your-own-data.md"
-PAGES = [FRONT, *sorted(CHAPTERS.glob("recipes-*.md"))]
 LEVELS = np.array([0.5, 0.025, 0.975])
 AWKWARD = {
     "y": "cost in $ per $_{ item",
@@ -40,33 +37,15 @@ AWKWARD = {
 }
 
 
-@cache
-def recipes():
-    """Return the setup and the code cells of each recipe, by its label."""
-    found = {}
-    for page in PAGES:
-        setup, label = [], None
-        for cell in read_page(page).cells:
-            tags = cell.metadata.get("tags", [])
-            if cell.cell_type != "code":
-                label = [label, *re.findall(r"\(sec-own-([\w-]+)\)=", cell.source)][-1]
-            elif "setup" in tags:
-                setup.append(cell)
-            elif "check" not in tags:
-                found.setdefault(label, [*setup]).append(cell)
-    return found
-
-
 def sources(recipe, marked=None):
     cells = recipes()[recipe]
     return [marked if marked and "# YOUR FILE" in cell.source else cell.source for cell in cells]
 
 
 def marked_cell(table="read('mine.csv')", **names):
-    usual = {"covariates": [], "categories": [], "wide": [], "shared": None, "count": None}
     lines = [
         f"{name} = {value if name == 'effect' else repr(value)}"
-        for name, value in (usual | names).items()
+        for name, value in (LEFT_EMPTY | names).items()
     ]
     return "\n".join(["start()", f"table = {table}", *lines])
 
@@ -576,6 +555,7 @@ GROUPS = {"y": "y", "group": "g", "compared": ["a", "b"]}
 TIMES = {"y": "y", "time": "t", "subject": "s", "group": None}
 EFFECTS = {"effect": "from_errors", "columns": ["y", "se"], "study": ["s"]}
 LIMITS = EFFECTS | {"effect": "from_limits", "columns": ["y", "low", "high"]}
+COUNTS = EFFECTS | {"effect": "from_counts", "columns": [*"amcn"]}
 
 
 @pytest.mark.parametrize(
@@ -614,6 +594,7 @@ LIMITS = EFFECTS | {"effect": "from_limits", "columns": ["y", "low", "high"]}
         ("effects", "s,y,se|A,1,1|B,2,2|A,7,1", EFFECTS, "rows are called 'A'.*set shared"),
         ("effects", "s,y,se|A,1,1|B,2,0|C,7,1", EFFECTS, "numbers of B"),
         ("effects", "s,y,low,high|A,1,0.5,2|B,3,1,9", LIMITS, "use from_ratios"),
+        ("effects", "s,a,m,c,n|A,0,9,2,8|B,0,7,3,9", COUNTS, "no events in any study"),
     ],
 )
 def test_a_slip_gets_a_message_that_names_it(recipe, content, cell, message, folder):
@@ -688,9 +669,7 @@ def test_the_rows_of_one_study_are_averaged_with_their_covariance():
 @pytest.mark.parametrize(
     ("form", "numbers", "estimate", "variance"),
     [
-        # The first three are as metafor's escalc gives them.
-        ("from_counts", [4, 123, 11, 139], -0.88931, 0.32558),
-        ("from_counts", [0, 20, 5, 22], -2.3069, 2.0907),
+        # The first is as metafor's escalc gives it.
         ("from_means", [55, 47, 155, 75, 64, 156], -0.35517, 0.013065),
         ("from_variances", [1, 4], 1, 4),
         ("from_limits", [1, 1 - 3.92, 1 + 3.92], 1, 4),
@@ -700,6 +679,22 @@ def test_the_rows_of_one_study_are_averaged_with_their_covariance():
 def test_an_effect_is_computed_from_what_a_study_reports(form, numbers, estimate, variance):
     found, error, _ = getattr(study_steps(), form)(*(pd.Series([each]) for each in numbers))
     assert [found[0], error[0] ** 2] == pytest.approx([estimate, variance], rel=1e-4)
+
+
+def test_large_trials_keep_their_own_risk_ratios_and_errors():
+    a, m, c, n = map(pd.Series, [[400, 900, 3000], [9000] * 3, [1100, 800, 1500], [7000] * 3])
+    estimate, error, _ = study_steps().from_counts(a, m, c, n)
+    assert [*estimate] == pytest.approx([*np.log(a / m * n / c)], abs=1e-4)
+    assert [*error**2] == pytest.approx([*(1 / a - 1 / m + 1 / c - 1 / n)], rel=0.005)
+
+
+def test_rare_events_do_not_bias_the_typical_ratio_and_trials_with_none_are_counted():
+    # The trials agree, so the ratio of the totals is the estimate. Adding halves would give 0.46.
+    a, c = np.random.default_rng(0).binomial(200, [[0.003], [0.01]], (2, 300))
+    counts = {"a": a, "m": 200, "c": c, "n": 200}
+    page = follow("effects", counts, effect="from_counts", columns=[*counts], study=[])
+    assert page.typical.median() == pytest.approx(a.sum() / c.sum(), rel=0.02)
+    assert page.data.attrs["left out for having no events"] == np.sum(a + c == 0) > 0
 
 
 def test_the_design_chooses_the_model(folder):
