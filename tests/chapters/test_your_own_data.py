@@ -164,6 +164,18 @@ def within_error(centre, variance):
     return np.quantile(centre + errors, LEVELS)
 
 
+def matching(r, n, levels=LEVELS):
+    """The matching posterior is the law of this function of three independent variables."""
+    normal = np.random.default_rng(0).normal(size=200_000)
+    odds = (r / np.sqrt(1 - r**2) * np.sqrt(chi2(n - 2, 1)) - normal) / np.sqrt(chi2(n - 1, 2))
+    return np.quantile(odds / np.hypot(1, odds), levels)
+
+
+def behrens_fisher(a, b):
+    ta, tb = np.random.default_rng(0).standard_t([[len(a) - 1], [len(b) - 1]], (2, 200_000))
+    return np.quantile(a.mean() - b.mean() + a.sem() * ta - b.sem() * tb, LEVELS)
+
+
 def quantiles(*draws):
     return [np.quantile(each, LEVELS) for each in draws]
 
@@ -181,10 +193,7 @@ def crossed_variances(d):
 def correlation(d, c, others):
     d = d[d.g == 3] if others else d
     n, r = len(d), d.x.corr(d.y)
-    # The matching posterior is the law of this function of three independent variables.
-    normal = np.random.default_rng(0).normal(size=200_000)
-    odds = (r / np.sqrt(1 - r**2) * np.sqrt(chi2(n - 2, 1)) - normal) / np.sqrt(chi2(n - 1, 2))
-    expected = [rho(r, n), np.quantile(odds / np.hypot(1, odds), LEVELS)]
+    expected = [matching(r, n), rho(r, n)]
     cell = {"x": c.x, "y": c.y, "only": {c.g: 3} if others else {}}
     return cell, expected, [f"{n} used"] + ["56 in other groups"] * bool(others)
 
@@ -195,14 +204,14 @@ def partial(d, c, others):
     R2 = 1 - squares(d.y, columns(d, "x", *others)) / squares(d.y, columns(d))
     x = np.linspace(0, 1, 2001)
     share = on_grid(x, (1 - x) ** 31.5 * special.hyp2f1(31.5, 31.5, X.shape[1] / 2, x * R2))
-    expected = [rho(d.x.corr(d.y), 64), *[rho(r, 62)] * bool(others), share]
+    expected = [matching(d.x.corr(d.y), 64), *[matching(r, 62)] * bool(others), share]
     return {"x": c.x, "y": c.y}, expected, []
 
 
 def matrix(d, c, others):
     cell = {"measurements": [c.se, c.x, c.y] if others else [c.x, c.y]}
     phrases = [f"at {'3 correlations' if others else '1 correlation'}.", f"{c.x} and {c.y}"]
-    return cell, [rho(d.x.corr(d.y), 64)], phrases
+    return cell, [matching(d.x.corr(d.y), 64)], phrases
 
 
 def dependent(d, c, others):
@@ -218,8 +227,7 @@ def dependent(d, c, others):
 
 def samples(d, c, others):
     a, b = d.y[d.g == 5], d.y[d.g == 2]
-    ta, tb = np.random.default_rng(0).standard_t(7, (2, 200_000))
-    gap = np.quantile(a.mean() - b.mean() + a.sem() * ta - b.sem() * tb, LEVELS)
+    gap = behrens_fisher(a, b)
     ratio = a.std() / b.std() * stats.f(7, 7).ppf(LEVELS) ** 0.5
     cell = {"y": c.y, "group": c.g, "compared": [5, 2]}
     return cell, [gap, ratio], [f"{c.g} 5 (8 rows), less that for 2 (8", "16 used", "48 in other"]
@@ -244,7 +252,8 @@ def proportions(d, c, others):
 
 
 def anova(d, c, others):
-    expected = [student(d.y, columns(d, "g", *others), [0, 1, 0, 0, -1])]
+    expected = [] if others else [behrens_fisher(d.y[d.g == 2], d.y[d.g == 5])]
+    expected += [student(d.y, columns(d, "g", *others), [0, 1, 0, 0, -1])]
     return {"y": c.y, "group": c.g, "compared": [2, 5]}, expected, ["2, less that for 5", "all 8"]
 
 
@@ -628,6 +637,13 @@ def test_an_empty_combination_is_named_and_costs_only_what_needs_it(folder):
     assert "For w, empty cells leave 0 of 1 contrasts" in text
     assert re.findall(r"\) for h (\w+)", text) == ["None", "low", "mid"]
     assert "on average" not in text
+
+
+def test_the_strongest_of_six_correlations_has_a_sixth_of_the_error():
+    d = measurements().head(12)
+    page = follow("matrix", d, measurements=["x", "y", "se", "n"])
+    r = d[[*page.pair]].corr().iloc[0, 1]
+    assert [page.low, page.high] == pytest.approx(matching(r, 12, [1 / 240, 239 / 240]), abs=0.01)
 
 
 def test_a_group_may_be_called_na():
