@@ -3,8 +3,6 @@
 It also measures each figure's smallest text as a phone shows it.
 """
 
-import argparse
-import ast
 import contextlib
 import io
 import re
@@ -23,9 +21,10 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import exactbayes as eb
+from audits.arguments import chapters_parser
+from audits.run_chapter import run_cell
 from exactbayes_tools.publishing.execution import read_page
 from exactbayes_tools.publishing.notebook import is_for_readers
-from exactbayes_tools.publishing.pages import chapter_number, chapter_paths
 
 PHONE_PIXELS = 358
 SMALLEST_PIXELS = 9
@@ -52,7 +51,8 @@ def readers_code(chapter: Path, changes: Iterable[tuple[str, str]] = ()) -> list
 
 def perturbed(name: str) -> pd.DataFrame:
     """Load a data set with noise in its measurements. Equal values stay equal, so designs hold."""
-    data, rng = _load(name), np.random.default_rng(zlib.crc32(name.encode()))
+    data = _load(name)
+    rng = np.random.default_rng(zlib.crc32(name.encode()))
     for heading, column in data.select_dtypes("number").items():
         values = column.dropna().unique()
         few = len(values) <= min(10, len(column) // 3)
@@ -75,17 +75,11 @@ def run(sources: Iterable[str]) -> None:
     plt.switch_backend("Agg")
     with plt.rc_context(), warnings.catch_warnings(action="error", category=RuntimeWarning):
         for source in sources:
-            tree = ast.parse(source)
-            if tree.body and isinstance(last := tree.body[-1], ast.Expr):
-                last.value = ast.Call(ast.Name("display", ast.Load()), [last.value], [])
             try:
-                exec(compile(ast.fix_missing_locations(tree), "<cell>", "exec"), names)
+                repr(run_cell(source, names))
                 for number in plt.get_fignums():
                     if (pixels := smallest_text(plt.figure(number))) < SMALLEST_PIXELS:
-                        raise ValueError(f"On a phone this figure has text of {pixels:.1f} px.")
-            except Exception as error:
-                error.add_note(f"In the cell:\n{source}")
-                raise
+                        raise ValueError(f"On a phone this has text of {pixels:.1f} px:\n{source}")
             finally:
                 plt.close("all")
 
@@ -96,13 +90,10 @@ def run_on_other_data(chapter: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("chapters", nargs="*", type=int, help="numbers; the default is all")
+    parser = chapters_parser(__doc__)
     parser.add_argument("--show", action="store_true", help="let the cells print")
     options = parser.parse_args()
-    for chapter in chapter_paths():
-        if options.chapters and chapter_number(chapter) not in options.chapters:
-            continue
+    for chapter in options.chapters:
         with contextlib.redirect_stdout(sys.stdout if options.show else io.StringIO()):
             for change in invitations(chapter):
                 print(f"\n=== `{change[0]}` to `{change[1]}`")

@@ -4,7 +4,6 @@ Every model answer must pass its test and its self-check, and no mistake that a 
 pass it. A right answer must also pass when its symbols were made with other assumptions.
 """
 
-import argparse
 import ast
 import builtins
 import contextlib
@@ -24,11 +23,10 @@ import matplotlib.pyplot as plt
 import sympy as sp
 from jupytext.myst import myst_to_notebook
 
+from audits.arguments import chapters_parser
 from exactbayes import exercises
-from exactbayes_tools.coursework.choice import choose_chapter
-from exactbayes_tools.publishing.pages import chapter_paths
+from exactbayes_tools.coursework.inside.verdicts import CHECKS
 
-CHECKS = ("check_number", "check_function", "check_expression")
 _GATE = re.compile(r"\{(?:exercise-start\}.*\n(?::.*\n)*?:label:|solution-start\}) *([\w-]+)")
 _NOT_PORTABLE = re.compile(r"\.rvs\(|\.draws\(|linalg\.(?:eig|svd|qr)|default_rng|\bhash\(")
 
@@ -46,7 +44,8 @@ class Chapter:
 
 def read_chapter(text: str) -> Chapter:
     """Sort the code cells of a chapter's source."""
-    chapter, label = Chapter(), ""
+    chapter = Chapter()
+    label = ""
     for cell in myst_to_notebook(text).cells:
         tags = cell.metadata.get("tags", [])
         if cell.cell_type != "code":
@@ -67,7 +66,8 @@ def global_names(source: str) -> tuple[set[str], set[str]]:
     """Return the global names that code reads, and those that it binds."""
     top = symtable.symtable(source, "cell", "exec")
     bound = {s.get_name() for s in top.get_symbols() if s.is_assigned() or s.is_imported()}
-    read, scopes = set(), [top]
+    read = set()
+    scopes = [top]
     while scopes:
         scope = scopes.pop()
         scopes += scope.get_children()
@@ -93,10 +93,9 @@ def audit(path: Path, ids: Sequence[str], only: Sequence[str] = ()) -> list[str]
                 body = _run(chapter.body, dict(setup))
             varies = "STUDENT_ID" in parts["given"] and parts["mark"]
             for student_id in ids if varies else ids[:1]:
-                first = student_id == ids[0]
-                for problem in dict.fromkeys(
-                    _trial(parts, setup, body or setup, student_id, first)
-                ):
+                try_twins = student_id == ids[0]
+                problems = _trial(parts, setup, body or setup, student_id, try_twins)
+                for problem in dict.fromkeys(problems):
                     failures[f"{label}: {problem}"].append(student_id)
                 plt.close("all")
     return [
@@ -131,7 +130,7 @@ def _unconventional(label: str, parts: dict[str, str]) -> Iterator[str]:
 
 
 def _trial(
-    parts: dict[str, str], setup: Namespace, body: Namespace, student_id: str, first: bool
+    parts: dict[str, str], setup: Namespace, body: Namespace, student_id: str, try_twins: bool
 ) -> Iterator[str]:
     """Answer one exercise as one student, and mark it where only the answers are known."""
     identity = {"STUDENT_ID": student_id}
@@ -148,7 +147,7 @@ def _trial(
     with mock.patch.multiple(exercises, **{name: _trying(name, passed) for name in CHECKS}):
         yield from _errors("the model answer fails its test", parts["mark"], marker | answers)
     yield from passed
-    for assumptions in [{}, {"real": True}] if first else []:
+    for assumptions in [{}, {"real": True}] if try_twins else []:
         used = global_names(parts["self-check"] + parts["mark"])[0] & set(answers)
         twins = {name: _twin(answers[name], assumptions) for name in used}
         if any(twins[name] is not answers[name] for name in twins):
@@ -189,17 +188,15 @@ def _twin(value: Any, assumptions: dict[str, bool]) -> Any:
 
 def main() -> int:
     """Audit the chapters named, or all."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("chapters", nargs="*", metavar="CHAPTER", help="a number or a name")
+    parser = chapters_parser(__doc__)
     parser.add_argument("--ids", type=int, default=200, help="how many (default: %(default)s)")
     parser.add_argument("--only", nargs="+", default=[], metavar="LABEL", help="these exercises")
     options = parser.parse_args()
-    paths = {path.stem: path for path in chapter_paths()}
     ids = ["", *(f"s{1000003 * number % 9999991:07}" for number in range(1, options.ids))]
     failed = False
-    for name in [choose_chapter(each, list(paths)) for each in options.chapters] or paths:
-        failures = audit(paths[name], ids, options.only)
-        print(f"{name}: {len(failures) or 'no'} failures", *failures, sep="\n  ", flush=True)
+    for path in options.chapters:
+        failures = audit(path, ids, options.only)
+        print(f"{path.stem}: {len(failures) or 'no'} failures", *failures, sep="\n  ", flush=True)
         failed = failed or bool(failures)
     return int(failed)
 

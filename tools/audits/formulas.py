@@ -137,17 +137,23 @@ def joined(left: Text, operator: str, right: Text) -> Text:
     return Text(left.ours + operator + right.ours, left.theirs + operator + right.theirs)
 
 
+def _columns(table: pd.DataFrame) -> dict[str, list[Any]]:
+    """Give each column as a plain list, with None for a gap."""
+    return {
+        heading: json.loads(column.to_json(orient="values", double_precision=15))
+        for heading, column in table.items()
+    }
+
+
 def ask_r(cases: list[Case]) -> list[dict[str, Any]]:
     described = [
         {
-            "table": json.loads(case.table.T.to_json(orient="split", double_precision=15)),
+            "table": _columns(case.table),
             "terms": case.terms.theirs,
             "removed": case.removed.theirs,
         }
         for case in cases
     ]
-    for each in described:
-        each["table"] = dict(zip(each["table"]["index"], each["table"]["data"], strict=True))
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "cases.json").write_text(json.dumps(described))
         # The headings need a locale that can spell them.

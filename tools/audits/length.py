@@ -5,13 +5,12 @@ those of the prose, the boxes and the captions. A formula or a number in a sente
 displays, code and folded answers are not counted.
 """
 
-import argparse
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from audits.arguments import chapters_parser
 from exactbayes_tools.publishing.markup import ASIDES, Block, pieces
-from exactbayes_tools.publishing.pages import chapter_number, chapter_paths
 
 _ONE_WORD = re.compile(r"\$[^$]+\$|`[^`]+`")
 
@@ -50,13 +49,9 @@ def sections_without_a_check(chapter: Path) -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("chapters", nargs="*", type=int, help="numbers; the default is all")
-    options = parser.parse_args()
-    for chapter in chapter_paths():
-        if not options.chapters or chapter_number(chapter) in options.chapters:
-            unchecked = "; ".join(sections_without_a_check(chapter)) or "none"
-            print(f"{chapter.stem}: {length(chapter):,} words. Without a quick check: {unchecked}")
+    for chapter in chapters_parser(__doc__).parse_args().chapters:
+        unchecked = "; ".join(sections_without_a_check(chapter)) or "none"
+        print(f"{chapter.stem}: {length(chapter):,} words. Without a quick check: {unchecked}")
 
 
 if __name__ == "__main__":

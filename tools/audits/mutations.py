@@ -7,7 +7,6 @@ a digit, a sign, a relation or a left-hand side at a time, and lists the display
 wholly confirmed. It forks, so it needs Linux or macOS.
 """
 
-import argparse
 import ast
 import contextlib
 import inspect
@@ -26,11 +25,13 @@ from typing import Any
 import jupytext
 import matplotlib.pyplot as plt
 
+from audits.arguments import chapters_parser
+from audits.run_chapter import run_cell
 from exactbayes_tools.publishing.checks import run_checks
 from exactbayes_tools.publishing.checks.comparison import Claim, Formulas
 from exactbayes_tools.publishing.checks.running import checks_in, displays_of, run_check
 from exactbayes_tools.publishing.checks.statements import statements
-from exactbayes_tools.publishing.pages import chapter_number, chapter_paths, checks_path
+from exactbayes_tools.publishing.pages import chapter_number, checks_path
 
 SECONDS = 30
 KINDS = ("exponent", "Jacobian", "quoted number", "TeX", "relation", "left side")
@@ -85,10 +86,11 @@ def mutants(tree: ast.AST) -> Iterator[tuple[str, str]]:
             if len(digits) >= 3 and node.value not in (0.975, 0.995, 0.999):
                 changes.append(("quoted number", "value", 0.9 * node.value))
         for kind, part, spoiled in changes:
-            text, sound = ast.unparse(node), getattr(node, part)
+            text = ast.unparse(node)
+            original = getattr(node, part)
             setattr(node, part, spoiled)
             yield kind, text
-            setattr(node, part, sound)
+            setattr(node, part, original)
 
 
 def tex_mutants(tex: str) -> Iterator[tuple[str, str]]:
@@ -131,9 +133,10 @@ def audit_tex(chapter: Path, formulas: Formulas, tally: Tally) -> None:
             tally.count(kind, noticed, f"{name}: {' '.join(tex.split())}")
 
 
-def execute(tree: ast.Module, names: dict[str, Any]) -> dict[str, Any]:
+def run_quietly(tree: ast.Module, names: dict[str, Any]) -> dict[str, Any]:
+    """Run a tree as it now stands, spoiled or not."""
     with contextlib.redirect_stdout(io.StringIO()):
-        exec(compile(ast.fix_missing_locations(tree), "<cell>", "exec"), names)
+        run_cell(ast.unparse(tree), names)
     plt.close("all")
     return names
 
@@ -163,19 +166,19 @@ def audit_cells(
 ) -> None:
     """Spoil and run each cell. The checks likeliest to notice go first, which saves most time."""
     checks = checks_in(
-        execute(ast.parse(checks_path(chapter).read_text("utf-8")), {}), solutions=False
+        run_quietly(ast.parse(checks_path(chapter).read_text("utf-8")), {}), solutions=False
     )
     for place, cell in enumerate(cells):
         near = names_in(cell)
         ordered = sorted(
             checks, key=lambda check: -len(near & {*inspect.signature(check).parameters})
         )
-        steps: list[Step] = [partial(execute, later, names) for later in cells[place:]]
+        steps: list[Step] = [partial(run_quietly, later, names) for later in cells[place:]]
         steps += [partial(run_check, check, names) for check in ordered]
         opening = ast.unparse(cell).partition("\n")[0]
         for kind, text in mutants(cell):
             tally.count(kind, is_noticed(steps), f"{chapter.stem}, in `{opening}`: {kind} {text}")
-        execute(cell, names)
+        run_quietly(cell, names)
 
 
 def audit_module(chapter: Path, names: dict[str, Any], tally: Tally) -> None:
@@ -183,7 +186,7 @@ def audit_module(chapter: Path, names: dict[str, Any], tally: Tally) -> None:
     module = ast.parse(checks_path(chapter).read_text("utf-8"))
 
     def run(part: str) -> None:
-        for check in checks_in(execute(module, {}), solutions=False):
+        for check in checks_in(run_quietly(module, {}), solutions=False):
             if part == check.__name__ or not part.startswith("check_"):
                 run_check(check, names)
 
@@ -195,8 +198,9 @@ def audit_module(chapter: Path, names: dict[str, Any], tally: Tally) -> None:
 
 
 def audit(chapter: Path, *, code: bool) -> Tally:
-    main, exercises = [], []
-    part = main
+    main_text = []
+    exercises = []
+    part = main_text
     for cell in jupytext.read(chapter).cells:
         if "student-id" in cell.metadata.get("tags", []):
             part = exercises
@@ -207,33 +211,32 @@ def audit(chapter: Path, *, code: bool) -> Tally:
     names["formulas"] = Formulas(displays_of(chapter, solutions=False))
     tally = Tally()
     if code:
-        audit_cells(chapter, main, names, tally)
+        audit_cells(chapter, main_text, names, tally)
     else:
-        for cell in main:
-            execute(cell, names)
+        for cell in main_text:
+            run_quietly(cell, names)
     # The unspoiled chapter must pass, or every change would seem to have been noticed.
     audit_tex(chapter, run_checks(chapter_number(chapter), names), tally)
     if code:
         audit_module(chapter, names, tally)
     for cell in exercises:
-        execute(cell, names)
+        run_quietly(cell, names)
     audit_tex(chapter, run_checks(chapter_number(chapter), names, solutions=True), tally)
     return tally
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("chapters", nargs="*", type=int, help="numbers; the default is all")
+    parser = chapters_parser(__doc__)
     parser.add_argument("--tex", action="store_true", help="spoil the TeX alone, which is quick")
     options = parser.parse_args()
     plt.switch_backend("Agg")
     print(f"| Noticed, of those changed | {' | '.join(KINDS)} |\n|---{'|---' * len(KINDS)}|")
     tallies = []
-    for chapter in chapter_paths():
-        if not options.chapters or chapter_number(chapter) in options.chapters:
-            tallies.append(tally := audit(chapter, code=not options.tex))
-            counts = " | ".join(f"{tally.noticed[kind]} of {tally.made[kind]}" for kind in KINDS)
-            print(f"| {chapter.stem} | {counts} |", flush=True)
+    for chapter in options.chapters:
+        tally = audit(chapter, code=not options.tex)
+        tallies.append(tally)
+        counts = " | ".join(f"{tally.noticed[kind]} of {tally.made[kind]}" for kind in KINDS)
+        print(f"| {chapter.stem} | {counts} |", flush=True)
     missed = [line for tally in tallies for line in tally.missed]
     unchecked = [line for tally in tallies for line in tally.unchecked]
     displays = sum(tally.displays for tally in tallies)

@@ -1,6 +1,5 @@
 """Run a chapter's cells, numbers and checks in this process, which is quicker than a build."""
 
-import argparse
 import ast
 import contextlib
 import io
@@ -11,15 +10,16 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 
+from audits.arguments import chapters_parser
 from exactbayes_tools.publishing.execution import EVAL, read_page
 from exactbayes_tools.publishing.notebook import is_for_readers
-from exactbayes_tools.publishing.pages import chapter_number, chapter_paths
 
 
 def run_cell(source: str, names: dict[str, Any]) -> Any:
     """Run a cell, and return the value that a notebook would show."""
     tree = ast.parse(source)
-    is_shown = tree.body and isinstance(tree.body[-1], ast.Expr) and not source.endswith(";")
+    is_quiet = source.rstrip().endswith(";")
+    is_shown = tree.body and isinstance(tree.body[-1], ast.Expr) and not is_quiet
     last = tree.body.pop() if is_shown else None
     try:
         exec(compile(tree, "<cell>", "exec"), names)
@@ -41,7 +41,7 @@ def run(chapter: Path, figures: Path | None) -> None:
             print(
                 f"[{figure['name']}: {figure['caption']}]" if figure else f"```\n{cell.source}\n```"
             )
-        value = run_cell(cell.source.strip(), names)
+        value = run_cell(cell.source, names)
         if value is not None and is_for_readers(cell) and not figure:
             print(repr(value))
         if figures and figure and plt.get_fignums():
@@ -50,18 +50,16 @@ def run(chapter: Path, figures: Path | None) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("chapters", nargs="+", type=int, help="numbers")
+    parser = chapters_parser(__doc__)
     parser.add_argument("--show", action="store_true", help="print the text and the outputs")
     parser.add_argument("--figures", type=Path, metavar="DIR", help="save the figures there")
     options = parser.parse_args()
     plt.switch_backend("Agg")
-    for chapter in chapter_paths():
-        if chapter_number(chapter) in options.chapters:
-            start = time.process_time()
-            with contextlib.redirect_stdout(sys.stdout if options.show else io.StringIO()):
-                run(chapter, options.figures)
-            print(f"{chapter.stem}: ran in {time.process_time() - start:.1f} s")
+    for chapter in options.chapters:
+        start = time.process_time()
+        with contextlib.redirect_stdout(sys.stdout if options.show else io.StringIO()):
+            run(chapter, options.figures)
+        print(f"{chapter.stem}: ran in {time.process_time() - start:.1f} s")
 
 
 if __name__ == "__main__":

@@ -59,7 +59,8 @@ def correlation(prior: str) -> Pairs:
 
 def several_correlations() -> Pairs:
     hosts = [eb.load("cuckoos").query(f"species == '{host}'") for host in ("robin", "wren")]
-    r, n = [eggs.length.corr(eggs.breadth) for eggs in hosts], [len(eggs) for eggs in hosts]
+    r = [eggs.length.corr(eggs.breadth) for eggs in hosts]
+    n = [len(eggs) for eggs in hosts]
     rho = pm.Uniform("rho", -1, 1, shape=3)
     for i, eggs in enumerate(hosts):
         normal_pairs(f"apart {i}", eggs, rho[i])
@@ -76,8 +77,10 @@ def sons() -> pd.DataFrame:
 
 def partial_correlation() -> Pairs:
     table = sons()
-    pairs, mother = table[["childHeight", "father"]].to_numpy(), table.mother.to_numpy()
-    rho, slopes = pm.Uniform("rho", -1, 1), pm.Flat("slopes", shape=2)
+    pairs = table[["childHeight", "father"]].to_numpy()
+    mother = table.mother.to_numpy()
+    rho = pm.Uniform("rho", -1, 1)
+    slopes = pm.Flat("slopes", shape=2)
     means = pm.Flat("means", shape=2, initval=pairs.mean(axis=0))
     factor = pt.stacklists([[1.0, 0.0], [rho, pt.sqrt(1 - rho**2)]])
     factor *= pt.exp(pm.Flat("log sd", shape=2))[:, None]
@@ -91,13 +94,16 @@ def multiple_correlation() -> Pairs:
     table = sons()
     X, y = table[["father", "mother"]].to_numpy(), table.childHeight.to_numpy()
     means = pm.Flat("means", shape=2, initval=X.mean(axis=0))
-    log_scales, lean = pm.Flat("log scales", shape=2), pm.Flat("lean")
+    log_scales = pm.Flat("log scales", shape=2)
+    lean = pm.Flat("lean")
     pm.Potential("prior", -log_scales[1])
     first = (X[:, 0] - means[0]) / pt.exp(log_scales[0])
     second = (X[:, 1] - means[1] - lean * first) / pt.exp(log_scales[1])
     pm.Potential("X", -pt.sum(first**2 + second**2) / 2 - len(y) * log_scales.sum())
-    share, angle = pm.Uniform("share"), pm.Uniform("angle", -np.pi, np.pi)
-    mean, sd = pm.Flat("mean", initval=y.mean()), pt.exp(pm.Flat("log sd"))
+    share = pm.Uniform("share")
+    angle = pm.Uniform("angle", -np.pi, np.pi)
+    mean = pm.Flat("mean", initval=y.mean())
+    sd = pt.exp(pm.Flat("log sd"))
     signal = pt.sqrt(share) * (pt.cos(angle) * first + pt.sin(angle) * second)
     pm.Normal("y", mean + sd * signal, sd * pt.sqrt(1 - share), observed=y)
     return {"rho^2": (share, eb.multiple_correlation(y, X))}
@@ -112,7 +118,8 @@ def paired_means() -> Pairs:
 def two_samples() -> Pairs:
     feeds = eb.load("chickwts").groupby("feed").weight
     x, y = feeds.get_group("casein"), feeds.get_group("horsebean")
-    (lam, log_phi), (mu, log_psi) = normal_sample("x", x), normal_sample("y", y)
+    lam, log_phi = normal_sample("x", x)
+    mu, log_psi = normal_sample("y", y)
     shared_lam, shared = normal_sample("x, shared", x)
     shared_mu, _ = normal_sample("y, shared", y, shared)
     return {
@@ -129,7 +136,9 @@ def two_samples() -> Pairs:
 def proportions() -> Pairs:
     chance = pm.Beta("chance", 0.5, 0.5, shape=2)
     pm.Binomial("counts", [30, 30], chance, observed=[10, 29])
-    fit, odds, angle = eb.compare_proportions([10, 29], [30, 30]), pm.logit(chance), chance**0.5
+    fit = eb.compare_proportions([10, 29], [30, 30])
+    odds = pm.logit(chance)
+    angle = chance**0.5
     return {
         "difference": (chance[0] - chance[1], fit.difference),
         "log odds ratio": (odds[0] - odds[1], fit.log_odds_ratio),
@@ -139,10 +148,12 @@ def proportions() -> Pairs:
 
 def regression() -> Pairs:
     cars = eb.load("cars")
-    beta, log_phi = pm.Flat("beta", shape=2), pm.Flat("log phi", initval=5)
+    beta = pm.Flat("beta", shape=2)
+    log_phi = pm.Flat("log phi", initval=5)
     line = beta[0] + beta[1] * cars.speed.to_numpy()
     pm.Normal("dist", line, pt.exp(log_phi / 2), observed=cars.dist.to_numpy())
-    fit, at_21 = eb.regression(cars.dist, cars.speed), beta[0] + 21 * beta[1]
+    fit = eb.regression(cars.dist, cars.speed)
+    at_21 = beta[0] + 21 * beta[1]
     (sxx, sxy), (_, syy) = (len(cars) - 1) * np.cov(cars.speed, cars.dist)
     sums = eb.regression_from_stats(len(cars), cars.speed.mean(), cars.dist.mean(), sxx, sxy, syy)
     return {
@@ -159,11 +170,13 @@ def conjugate_prior() -> Pairs:
     """Ten slopes from eight cars, and from those and the next eight in two steps."""
     cars = eb.load("mtcars").drop(columns="model")
     X, y = cars.drop(columns="mpg"), cars.mpg.to_numpy()
-    X, prior = (X - X.mean()) / X.std(), eb.ConjugatePrior(3, mean=-0.5, variance=6, df=4)
+    X = (X - X.mean()) / X.std()
+    prior = eb.ConjugatePrior(3, mean=-0.5, variance=6, df=4)
     first = eb.regression(y[:8], X[:8], prior=prior)
     pairs: Pairs = {}
     for n, fit in {8: first, 16: eb.regression(y[8:16], X[8:16], prior=first)}.items():
-        phi, height = pm.InverseGamma(f"phi {n}", 2, 12), pm.Flat(f"height {n}", initval=20)
+        phi = pm.InverseGamma(f"phi {n}", 2, 12)
+        height = pm.Flat(f"height {n}", initval=20)
         beta = pm.Normal(f"beta {n}", -0.5, pt.sqrt(phi / 3), shape=10)
         pm.Normal(f"y {n}", height + X[:n].to_numpy() @ beta, pt.sqrt(phi), observed=y[:n])
         pairs[f"slope {n}"] = beta[4], fit.coefficients["wt"]
@@ -173,7 +186,8 @@ def conjugate_prior() -> Pairs:
 
 
 def anova() -> Pairs:
-    chicks, log_phi = eb.load("chickwts"), pm.Flat("log phi", initval=8)
+    chicks = eb.load("chickwts")
+    log_phi = pm.Flat("log phi", initval=8)
     means = {feed: normal_sample(feed, y, log_phi)[0] for feed, y in chicks.groupby("feed").weight}
     fit = eb.anova(chicks.weight, chicks.feed)
     return {
@@ -190,10 +204,13 @@ def mixed_model(data: str, response: str, group: str, covariate: str, prior: str
     """State the prior from the information matrix of one dense covariance, V = I + θ₁ZZ'."""
     table = eb.load(data)
     codes, names = pd.factorize(table[group])
-    y, x = table[response].to_numpy(float), table[covariate].to_numpy(float)
-    X, Z = np.column_stack([np.ones_like(x), x]), np.eye(len(names))[codes]
+    y = table[response].to_numpy(float)
+    x = table[covariate].to_numpy(float)
+    X = np.column_stack([np.ones_like(x), x])
+    Z = np.eye(len(names))[codes]
     spectrum, rotation = np.linalg.eigh(Z @ Z.T)
-    log_theta1, log_theta2 = pm.Flat("log theta1"), pm.Flat("log theta2", initval=-np.log(y.var()))
+    log_theta1 = pm.Flat("log theta1")
+    log_theta2 = pm.Flat("log theta2", initval=-np.log(y.var()))
     variances = 1 + pt.exp(log_theta1) * spectrum.clip(0)
     within = pt.exp(-log_theta2 - pt.log(variances).mean())
     # The information on θ₁, once θ₂ is made orthogonal to it, is the spread of these slopes.
@@ -213,7 +230,8 @@ def mixed_model(data: str, response: str, group: str, covariate: str, prior: str
     effects = pm.Normal("effects", 0, pt.sqrt(within * pt.exp(log_theta1)), shape=len(names))
     pm.Normal("y", X @ beta + effects[codes], pt.sqrt(within), observed=y)
     fit = eb.variance_components(y, table[group], x, prior=prior)
-    line, (new_effect, noise) = X[0] @ beta, pt.sqrt(within) * pm.Normal("new", shape=2)
+    line = X[0] @ beta
+    new_effect, noise = pt.sqrt(within) * pm.Normal("new", shape=2)
     new_effect *= pt.exp(log_theta1 / 2)
     return {
         "ratio": (pt.exp(log_theta1), fit.ratio),
@@ -234,9 +252,11 @@ def several_terms(data: str, response: str, first: str, second: str, terms: str)
     """State the restricted prior by its traces, on an unequal part of a data set."""
     table = eb.load(data)
     table = table[pd.factorize(table[first])[0] < 5].sample(24, random_state=1)
-    y, x = table[response].to_numpy(float), np.linspace(-1, 2, len(table))
+    y = table[response].to_numpy(float)
+    x = np.linspace(-1, 2, len(table))
     X = np.column_stack([np.ones_like(x), x])
-    (a, _), (b, _) = pd.factorize(table[first]), pd.factorize(table[second])
+    a, _ = pd.factorize(table[first])
+    b, _ = pd.factorize(table[second])
     frame = pd.DataFrame({"y": y, "x": x, "a": a, "b": b})
     fit = eb.fit(f"y ~ x + {terms}", frame)
     names = list(fit.ratios)
@@ -278,7 +298,8 @@ def several_terms(data: str, response: str, first: str, second: str, terms: str)
         for own, other in {(i, j), (j, i)}:
             effects[own] += value * (Z[other].T @ gap)
     line = X @ beta + sum(map(pt.dot, Z, effects))
-    other, total = names[1], variances.sum() + within
+    other = names[1]
+    total = variances.sum() + within
     return pairs | {
         "share": (variances[0] / total, fit.shares["a"]),
         "ratio": (ratios[1], fit.ratios[other]),
@@ -305,7 +326,8 @@ def population(prior: str, variances: Any, size: int) -> tuple[Any, Any]:
 def studies(prior: str) -> Pairs:
     table = eb.load("raudenbush1985")
     y, v, x = (table[name].to_numpy(float) for name in ("yi", "vi", "weeks"))
-    (tau, deviations), beta = population(prior, v, len(y) + 1), pm.Flat("beta", shape=2)
+    tau, deviations = population(prior, v, len(y) + 1)
+    beta = pm.Flat("beta", shape=2)
     effects = beta[0] + beta[1] * np.append(x, 3) + tau * deviations
     pm.Normal("y", effects[:-1], np.sqrt(v), observed=y)
     chosen = stats.halfnorm(scale=0.5) if prior == "half-normal" else prior
@@ -320,8 +342,10 @@ def studies(prior: str) -> Pairs:
 
 def correlations_that_differ() -> Pairs:
     hosts = [eggs.head(12) for _, eggs in eb.load("cuckoos").groupby("species")]
-    r, n = [eggs.length.corr(eggs.breadth) for eggs in hosts], np.array([*map(len, hosts)])
-    (tau, deviations), m = population("reference", 1 / (n - 3), len(n) + 1), pm.Flat("m")
+    r = [eggs.length.corr(eggs.breadth) for eggs in hosts]
+    n = np.array([*map(len, hosts)])
+    tau, deviations = population("reference", 1 / (n - 3), len(n) + 1)
+    m = pm.Flat("m")
     rho = pt.tanh(m + tau * deviations)
     for i, eggs in enumerate(hosts):
         normal_pairs(f"host {i}", eggs, rho[i])

@@ -1,5 +1,6 @@
 """The time to build the book from clean, and again after an edit."""
 
+import os
 import shutil
 import tempfile
 import time
@@ -21,16 +22,15 @@ def report() -> None:
 
         def seconds() -> float:
             # Run from the copy's own library, which builds the chapters beside it.
-            script = (
-                "import sys; sys.path[:0] = ['lib', 'tools'];"
-                "from exactbayes_tools.commands.cli import main"
-            )
+            own_code = os.pathsep.join(str(Path(folder, part)) for part in ("lib", "tools"))
+            environment = os.environ | {"PYTHONPATH": own_code}
+            command = [executable, "-m", "exactbayes_tools.commands.cli", "build"]
             start = time.perf_counter()
-            command = [executable, "-c", f"{script}; sys.exit(main(['build']))"]
-            run(command, cwd=folder, check=True, stdout=DEVNULL)
+            run(command, cwd=folder, env=environment, check=True, stdout=DEVNULL)
             return time.perf_counter() - start
 
-        clean, edits = seconds(), {}
+        clean = seconds()
+        edits = {}
         for chapter in chapter_paths(Path(folder, "chapters")):
             chapter.write_text(
                 chapter.read_text(encoding="utf-8") + "\nAn edit.\n", encoding="utf-8"

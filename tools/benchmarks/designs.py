@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from timing import milliseconds, print_table
+from timing import against_target, milliseconds, print_table
 
 import exactbayes as eb
 
@@ -67,16 +67,8 @@ def against_r(rng: np.random.Generator) -> Iterator[list[Any]]:
                 CALLS.items(), map(float, run.stdout.split()), strict=True
             ):
                 ours = milliseconds(partial(call, fit))
-                target = "" if peer < NOTICED else "2" + ", missed" * (peer < 2 * ours)
-                yield [
-                    formula.replace("|", r"\|"),
-                    f"{rows:,}",
-                    name,
-                    ours,
-                    peer,
-                    peer / ours,
-                    target,
-                ]
+                target = "" if peer < NOTICED else against_target(peer / ours, 2)
+                yield [formula, f"{rows:,}", name, ours, peer, peer / ours, target]
 
 
 def report(rng: np.random.Generator) -> None:

@@ -31,7 +31,8 @@ CALLS: dict[str, Callable[[Any], Any]] = {
 
 def forms(rng: np.random.Generator, rows: int) -> dict[str, Any]:
     x, z, noise, effects = rng.normal(size=(4, rows))
-    a, b = np.arange(rows) // 5, np.resize(["p", "q", "r"], rows)
+    a = np.arange(rows) // 5
+    b = np.resize(["p", "q", "r"], rows)
     arrays = {"x": x, "z": z, "y": x + effects[a] + noise, "a": a, "b": b}
     unused = pd.DataFrame(rng.normal(size=(rows, 500))).add_prefix("unused")
     return {

@@ -12,7 +12,8 @@ import exactbayes as eb
 
 def measure(rng: np.random.Generator) -> Iterator[list[Any]]:
     x, y = rng.normal(size=(2, 1_000_000))
-    line, fives = eb.regression(y, x), np.arange(50_000) // 5
+    line = eb.regression(y, x)
+    fives = np.arange(50_000) // 5
     mixed = eb.variance_components(y[:3000] + x[fives[:3000]], fives[:3000], x[-3000:])
     levels = {"level": pd.Categorical(fives[:10_000]), "x": x[:10_000]}
     uneven = np.repeat(np.arange(3000), np.arange(3000) // 10 + 1)

@@ -22,7 +22,8 @@ def _seconds(*words: str | Path) -> float:
 
 def report(chapter: str = "3") -> None:
     with tempfile.TemporaryDirectory() as folder:
-        course, export = Path(folder, "course"), Path(folder, "export.zip")
+        course = Path(folder, "course")
+        export = Path(folder, "export.zip")
         assigning = _seconds("assign", chapter, "--course", course)
         (source,) = course.glob("source/*/*.ipynb")
         model = source.read_text(encoding="utf-8")
@@ -31,7 +32,8 @@ def report(chapter: str = "3") -> None:
                 filled = model.replace(r'"STUDENT_ID = \"\"', rf'"STUDENT_ID = \"{student:04}\"')
                 archive.writestr(f"{student}/work.ipynb", filled)
         command = ("mark", export, "--course", course, "--jobs", "2")
-        marking, again = _seconds(*command), _seconds(*command)
+        marking = _seconds(*command)
+        again = _seconds(*command)
         with (course / "marks.csv").open(encoding="utf-8-sig", newline="") as stream:
             rows = list(csv.DictReader(stream))
     # A time means nothing unless every notebook was run, and lost no points.

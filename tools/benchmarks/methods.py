@@ -5,8 +5,6 @@ from copy import deepcopy
 from functools import partial
 from typing import Any
 
-import interfaces
-import large
 import numpy as np
 import timing
 from matplotlib.figure import Figure
@@ -111,7 +109,8 @@ def calls(x: Any, y: Any, groups: Any, counts: Any, r: Any, n: Any) -> Makers:
 
 def time_methods(makers: Makers) -> Iterator[list[Any]]:
     for name, make in makers.items():
-        x, fresh = np.linspace(*make().interval(0.99), 100), partial(deepcopy, make())
+        x = np.linspace(*make().interval(0.99), 100)
+        fresh = partial(deepcopy, make())
         times = [milliseconds(lambda p, m=m, x=x: m(p, x), fresh) for m in METHODS.values()]
         yield [name, milliseconds(make), *times]
 
@@ -176,12 +175,14 @@ def time_models(x: Any, y: Any, groups: Any, counts: Any, r: Any, n: Any) -> Ite
 
 
 def inputs(rng: np.random.Generator) -> Iterator[tuple[str, tuple[Any, ...]]]:
-    galton, studies = eb.load("galton_families"), eb.load("molloy2014")
+    galton = eb.load("galton_families")
+    studies = eb.load("molloy2014")
     columns = [galton[name].to_numpy() for name in ("midparentHeight", "childHeight", "family")]
     trial = eb.load("strep_tb").groupby("arm").improved.agg(["sum", "count"]).to_numpy().T
     yield "the book's largest data", (*columns, trial, studies.ri.to_numpy(), studies.ni.to_numpy())
     for rows in (20, 5000):
-        groups, x = rng.integers(5 + rows // 10, size=rows), rng.normal(size=rows)
+        groups = rng.integers(5 + rows // 10, size=rows)
+        x = rng.normal(size=rows)
         y = x + rng.normal(size=rows)[groups] + rng.normal(size=rows)
         counts = rng.binomial(rows, [0.3, 0.4]), [rows, rows]
         r = rng.uniform(0.2, 0.5, 4 + rows // 50)
@@ -189,8 +190,6 @@ def inputs(rng: np.random.Generator) -> Iterator[tuple[str, tuple[Any, ...]]]:
 
 
 def report(rng: np.random.Generator) -> None:
-    interfaces.report(rng)
-    large.report(rng)
     for title, data in inputs(rng):
         print_table(
             f"First use of each method, on {title} (ms)",

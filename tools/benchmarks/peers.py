@@ -14,10 +14,11 @@ import pymare
 import pymc as pm
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from timing import megabytes, milliseconds, print_table
+from timing import against_target, megabytes, milliseconds, print_table
 
 import exactbayes as eb
 
+# The work, our time, the peer, its time, and how many times faster we mean to be.
 Row = tuple[str, float, str, float, float]
 
 
@@ -41,7 +42,8 @@ def related_columns(rng: np.random.Generator, n: int, count: int) -> pd.DataFram
 
 
 def partial_correlation(rng: np.random.Generator, n: int) -> Row:
-    data, given = related_columns(rng, n, 5), ["c2", "c3", "c4"]
+    data = related_columns(rng, n, 5)
+    given = ["c2", "c3", "c4"]
     ours = milliseconds(lambda: eb.correlation(data.c0, data.c1, given=data[given]).interval(0.95))
     peer = milliseconds(lambda: pingouin.partial_corr(data, "c0", "c1", given))
     return f"Partial correlation, {n:,} rows", ours, "`pingouin.partial_corr`", peer, 2
@@ -52,7 +54,7 @@ def matrix(rng: np.random.Generator, n: int, count: int) -> Row:
     ours = milliseconds(lambda: eb.correlation_matrix(data, nan_policy="omit").summary())
     # The peer takes a pair at a time, so its first 190 pairs stand for the rest.
     peer = milliseconds(lambda: pingouin.pairwise_corr(data.iloc[:, :20]))
-    name = "`pingouin.pairwise_corr`" + ", scaled up" * (count > 20)
+    name = "`pingouin.pairwise_corr`, scaled up" if count > 20 else "`pingouin.pairwise_corr`"
     return f"Matrix, {n:,} x {count}, with factors", ours, name, peer * count * (count - 1) / 380, 5
 
 
@@ -102,10 +104,8 @@ def formula(rng: np.random.Generator, n: int, text: str) -> Row:
 
 
 def against_mixedlm(y: Any, groups: Any, X: Any) -> Row:
-    text, data = (
-        "y ~ a + b + (1|g)",
-        pd.DataFrame({"y": y, "a": X[:, 0], "b": X[:, 1], "g": groups}),
-    )
+    text = "y ~ a + b + (1|g)"
+    data = pd.DataFrame({"y": y, "a": X[:, 0], "b": X[:, 1], "g": groups})
     ours = milliseconds(lambda: eb.fit(text, data).ratio.interval(0.95))
     peer = milliseconds(lambda: mixedlm.lmer(text, data))
     label = f"One random term, {len(y):,} rows, {len(set(np.bincount(groups)))} sizes of group"
@@ -206,14 +206,7 @@ def report(rng: np.random.Generator) -> None:
         "Against other packages, each with its 95% intervals",
         ["Work", "Ours, ms", "Peer", "Peer, ms", "Peer / ours", "Target"],
         (
-            (
-                work,
-                ours,
-                name,
-                peer,
-                peer / ours,
-                f"{target}{'' if peer >= target * ours else ', missed'}",
-            )
+            (work, ours, name, peer, peer / ours, against_target(peer / ours, target))
             for work, ours, name, peer, target in comparisons(rng)
         ),
     )

@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 
-LIBRARY = ("peers", "methods", "two_terms", "designs")
+LIBRARY = ("peers", "interfaces", "large", "methods", "two_terms", "designs")
 PARTS = (*LIBRARY, "building", "page", "marking")
 
 

@@ -15,8 +15,8 @@ def milliseconds(
     The first call may pay for imports, so it counts only if it is too slow to be worth repeating.
     """
     times: list[float] = []
-    deadline = time.perf_counter() + seconds
-    while not times or time.perf_counter() < deadline + 4 * seconds * (len(times) == 1):
+    began = time.perf_counter()
+    while not times or time.perf_counter() - began < (5 * seconds if len(times) == 1 else seconds):
         arguments = () if fresh is None else (fresh(),)
         start = time.perf_counter()
         call(*arguments)
@@ -33,6 +33,10 @@ def megabytes(call: Callable[[], Any]) -> float:
     return peak / 1e6
 
 
+def against_target(times_faster: float, target: float) -> str:
+    return f"{target:g}" if times_faster >= target else f"{target:g}, missed"
+
+
 def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Print each row as soon as it has been measured."""
     print(f"\n## {title}\n\n| {' | '.join(headings)} |\n|{'---|' * len(headings)}")
@@ -43,4 +47,4 @@ def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[Any
 def _text(cell: Any) -> str:
     if isinstance(cell, float):
         return f"{cell:,.0f}" if cell >= 100 else f"{cell:.3g}"
-    return str(cell)
+    return str(cell).replace("|", r"\|")

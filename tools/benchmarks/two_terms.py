@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from timing import megabytes, milliseconds, print_table
+from timing import against_target, megabytes, milliseconds, print_table
 
 import exactbayes as eb
 
-PENICILLIN, INST_EVAL = "diameter ~ (1|plate) + (1|sample)", "y ~ service + (1|s) + (1|d)"
+PENICILLIN = "diameter ~ (1|plate) + (1|sample)"
+INST_EVAL = "y ~ service + (1|s) + (1|d)"
 SLEEP = "Reaction ~ Days + (Days|Subject)"
 LME4 = f"""
 library(lme4)
@@ -34,7 +35,8 @@ def against_lme4() -> Iterator[list[Any]]:
         printed = subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE).stdout
         ratings = pd.read_csv(Path(folder, "InstEval.csv"))
     profile, fit, correlated = map(float, printed.split())
-    plates, sleep = eb.load("penicillin"), eb.load("sleepstudy")
+    plates = eb.load("penicillin")
+    sleep = eb.load("sleepstudy")
     for work, call, name, peer, target in [
         ("Penicillin, shares", lambda: eb.fit(PENICILLIN, plates).shares, "profile", profile, 10),
         ("InstEval, whole table", lambda: eb.fit(INST_EVAL, ratings), "fit alone", fit, 2),
@@ -43,8 +45,7 @@ def against_lme4() -> Iterator[list[Any]]:
         ours, size = (
             measure(lambda c=call: c().summary()) for measure in (milliseconds, megabytes)
         )
-        missed = "" if peer >= target * ours else ", missed"
-        yield [work, ours, size, name, peer, peer / ours, f"{target}{missed}"]
+        yield [work, ours, size, name, peer, peer / ours, against_target(peer / ours, target)]
 
 
 def sparse_crossing(rng: np.random.Generator) -> Iterator[list[Any]]:
@@ -72,8 +73,10 @@ def sparse_crossing(rng: np.random.Generator) -> Iterator[list[Any]]:
 
 def growth(rng: np.random.Generator) -> Iterator[list[Any]]:
     for rows in (10_000, 100_000, 1_000_000):
-        outer, inner = rng.integers(rows // 10, size=rows), rng.integers(3, size=rows)
-        x, effects = rng.normal(size=rows), rng.normal(size=(rows // 10, 5))
+        outer = rng.integers(rows // 10, size=rows)
+        inner = rng.integers(3, size=rows)
+        x = rng.normal(size=rows)
+        effects = rng.normal(size=(rows // 10, 5))
         y = (
             effects[outer, inner]
             + effects[outer, 3]
@@ -86,22 +89,24 @@ def growth(rng: np.random.Generator) -> Iterator[list[Any]]:
             def call(formula: str = formula, table: pd.DataFrame = table) -> None:
                 eb.fit(formula, table).summary()
 
-            yield [formula.replace("|", r"\|"), f"{rows:,}", milliseconds(call), megabytes(call)]
+            yield [formula, f"{rows:,}", milliseconds(call), megabytes(call)]
 
 
 def correlated_growth(rng: np.random.Generator) -> Iterator[list[Any]]:
     for groups in (100, 1000, 10_000):
         g = np.arange(groups).repeat(rng.integers(2, 10, groups))
-        x, effects = rng.uniform(0, 9, len(g)), rng.normal(size=(groups, 2))
+        x = rng.uniform(0, 9, len(g))
+        effects = rng.normal(size=(groups, 2))
         y = effects[g, 0] + 0.3 * x * effects[g].sum(axis=1) + rng.normal(size=len(g))
         table = pd.DataFrame({"y": y, "x": x, "g": g})
 
         def call(table: pd.DataFrame = table) -> None:
             eb.fit("y ~ x + (x|g)", table).summary()
 
-        time, size = milliseconds(call), megabytes(call)
-        missed = ", missed" * (time > 15_000 or size > 1000)
-        yield [f"{groups:,}", time, size, f"15 s and 1 GB{missed}" * (groups == 10_000)]
+        taken = milliseconds(call)
+        size = megabytes(call)
+        target = "15 s and 1 GB" if taken <= 15_000 and size <= 1000 else "15 s and 1 GB, missed"
+        yield [f"{groups:,}", taken, size, target if groups == 10_000 else ""]
 
 
 def coverage() -> Iterator[list[Any]]:

@@ -99,35 +99,35 @@ def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
     return number
 
 
-def _assign(arguments: argparse.Namespace) -> int:
+def _assign(options: argparse.Namespace) -> int:
     from exactbayes_tools.coursework.assign import assign
 
     assign(
-        arguments.chapters,
-        arguments.course,
-        exercises=arguments.exercises,
-        points=arguments.points,
-        force=arguments.force,
+        options.chapters,
+        options.course,
+        exercises=options.exercises,
+        points=options.points,
+        force=options.force,
     )
     return 0
 
 
-def _mark(arguments: argparse.Namespace) -> int:
+def _mark(options: argparse.Namespace) -> int:
     from exactbayes_tools.coursework.mark import mark
 
     try:
         mark(
-            arguments.submissions,
-            arguments.course,
-            expected=arguments.assignment,
-            replace=arguments.replace,
-            again=arguments.again,
-            prefer=arguments.prefer,
-            class_list=arguments.class_list,
-            id_column=arguments.id_column,
-            limits=Limits(seconds=arguments.seconds, memory_mb=arguments.memory),
-            jobs=arguments.jobs,
-            trust=arguments.trust_submissions,
+            options.submissions,
+            options.course,
+            expected=options.assignment,
+            replace=options.replace,
+            again=options.again,
+            prefer=options.prefer,
+            class_list=options.class_list,
+            id_column=options.id_column,
+            limits=Limits(seconds=options.seconds, memory_mb=options.memory),
+            jobs=options.jobs,
+            trust=options.trust_submissions,
         )
     except KeyboardInterrupt:
         print("\nInterrupted. Give the same command again to carry on.", file=sys.stderr)

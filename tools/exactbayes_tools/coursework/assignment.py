@@ -36,7 +36,7 @@ class Exercise:
 
 
 @dataclass(frozen=True)
-class Cell:
+class AssignedCell:
     """A cell as it was handed out. Only an exercise's cells have a label."""
 
     role: str
@@ -56,7 +56,7 @@ class Assignment:
     setup: list[str] = field(default_factory=list)
     chapter: list[str] = field(default_factory=list)
     exercises: dict[str, Exercise] = field(default_factory=dict)
-    cells: dict[str, Cell] = field(default_factory=dict)
+    cells: dict[str, AssignedCell] = field(default_factory=dict)
     model_cells: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -68,7 +68,8 @@ class Assignment:
 def read_assignment(source: Path, release: Path) -> Assignment:
     """Take tests and points from the model answer, which the instructor may have edited."""
     cells = _read(source)
-    model, handed_out = _named(cells), _named(_read(release))
+    model = _named(cells)
+    handed_out = _named(_read(release))
     digest = hashlib.sha256(source.read_bytes() + release.read_bytes()).hexdigest()
     assignment = Assignment(source.stem, digest)
     for cell in itertools.takewhile(lambda cell: _role(cell) not in ("id", "statement"), cells):
@@ -76,9 +77,10 @@ def read_assignment(source: Path, release: Path) -> Assignment:
             assignment.chapter.append(cell.source)
     for name, cell in model.items():
         about = cell.metadata["exactbayes"]
-        role, label = about["role"], about.get("exercise", "")
+        role = about["role"]
+        label = about.get("exercise", "")
         assignment.model_cells[name] = cell.source
-        assignment.cells[name] = Cell(role, label, handed_out.get(name, cell).source)
+        assignment.cells[name] = AssignedCell(role, label, handed_out.get(name, cell).source)
         if role == "setup":
             assignment.setup.append(_python(cell.source))
         if label:

@@ -97,9 +97,9 @@ def read_class_list(path: Path, id_heading: str, handed_in: Collection[str]) -> 
         for line, row in table.rows.items()
         if line not in points_rows and (row[first] or row[id_heading])
     }
-    lines: dict[str, int] = {}
+    line_of: dict[str, int] = {}
     for line, row in rows.items():
-        if row[id_heading] and lines.setdefault(normalise_id(row[id_heading]), line) != line:
+        if row[id_heading] and line_of.setdefault(normalise_id(row[id_heading]), line) != line:
             raise CourseError(
                 f"{table.place(line, id_heading)} repeats the ID {row[id_heading]!r}. Give each "
                 "student one row, or name another column with --id-column."
@@ -113,7 +113,8 @@ def read_class_list(path: Path, id_heading: str, handed_in: Collection[str]) -> 
         or (rows and all("@" in row[heading] for row in rows.values() if row[id_heading]))
     )
     headings = [h for h in table.headings[: last + 1] if not _UNWANTED.search(h)]
-    headings += [id_heading] * (id_heading not in headings)
+    if id_heading not in headings:
+        headings.append(id_heading)
     grades = {
         heading: {normalise_id(row[id_heading]): row[heading] for row in rows.values()}
         for heading in table.headings[last + 1 :]

@@ -23,7 +23,7 @@ from exactbayes_tools.coursework.records import (
     key_of,
     latest_edition,
 )
-from exactbayes_tools.coursework.spreadsheet import Row, Table, as_number, number
+from exactbayes_tools.coursework.spreadsheet import Row, Table, as_number, format_number
 
 _DATE = re.compile(r"\d+([-/.: ]+\w+)+\.?|[a-z]{3}[- ]\d+", re.IGNORECASE)
 
@@ -33,11 +33,11 @@ def tag(key: str, edition: int) -> str:
     return f"{key}-v{edition}"
 
 
-def own_key(edition: int, row: Row, met: Counter[tuple[str, ...]]) -> str:
+def own_key(edition: int, row: Row, rows_so_far: Counter[tuple[str, ...]]) -> str:
     """Key a row that the instructor added, so that saving the same copy again finds it again."""
     whose = (normalise_id(row.get("student_id", "")), row.get("assignment", ""))
-    met[whose] += 1
-    return key_of(edition, whose, met[whose])
+    rows_so_far[whose] += 1
+    return key_of(edition, whose, rows_so_far[whose])
 
 
 @dataclass
@@ -56,45 +56,51 @@ class Reading:
     def __init__(
         self, table: Table, records: dict[str, Record], marks: Marks, prefer: str, found: Findings
     ) -> None:
-        self._table, self._records, self._marks = table, records, marks
-        self._prefer, self._found = prefer, found
+        self._table = table
+        self._records = records
+        self._marks = marks
+        self._prefer = prefer
+        self._findings = found
         self._latest = latest_edition(records.values())
-        self._lines = {line: self._tagged(line) for line, row in table.rows.items() if row[KEY]}
+        self._tagged_rows = {
+            line: self._read_tag(line) for line, row in table.rows.items() if row[KEY]
+        }
         self._edition = max(
-            (edition for _, _, edition in self._lines.values()), default=self._latest
+            (edition for _, _, edition in self._tagged_rows.values()), default=self._latest
         )
 
     def enter(self) -> None:
         """Take each row, and then notice those that are gone."""
-        met: Counter[tuple[str, ...]] = Counter()
-        present: dict[str, int] = {}
+        rows_so_far: Counter[tuple[str, ...]] = Counter()
+        line_of: dict[str, int] = {}
         for line, row in self._table.rows.items():
-            if line in self._lines:
-                record, base, edition = self._lines[line]
+            if line in self._tagged_rows:
+                record, version, edition = self._tagged_rows[line]
             else:
-                key, edition = own_key(self._edition, row, met), self._edition
+                key = own_key(self._edition, row, rows_so_far)
+                edition = self._edition
                 record = self._records.setdefault(key, Record(key))
-                base = record.version(edition)
-            if (first := present.setdefault(record.key, line)) != line:
+                version = record.version(edition)
+            if (first := line_of.setdefault(record.key, line)) != line:
                 raise CourseError(
                     f"{self._table.place(line, KEY)} repeats row {first}. Empty the cell if the "
                     "row is your own, and otherwise delete one of the two."
                 )
             for heading in dict.fromkeys([*row, *record.entries()]):
                 if heading != KEY:
-                    self._cell(record, base, self._copy(edition), line, heading)
+                    self._read_cell(record, version, self._copy_name(edition), line, heading)
         for record in self._records.values():
-            if record.key not in present:
-                self._missing(record)
+            if record.key not in line_of:
+                self._read_absence(record)
         if self._edition < self._latest:
-            self._found.notes.append(
+            self._findings.notes.append(
                 f"{self._table.name} was saved from an earlier copy. What it lacked has been kept."
             )
 
-    def _copy(self, edition: int) -> str:
+    def _copy_name(self, edition: int) -> str:
         return f"{self._table.name}, edition {edition}"
 
-    def _tagged(self, line: int) -> tuple[Record, Version, int]:
+    def _read_tag(self, line: int) -> tuple[Record, Version, int]:
         text = self._table.rows[line][KEY]
         key, _, rest = text.lower().partition("-")
         if record := self._records.get(key):
@@ -107,10 +113,15 @@ class Reading:
             "back what was there, or empty the cell if the row is your own."
         )
 
-    def _cell(self, record: Record, base: Version, copy: str, line: int, heading: str) -> None:
-        text, shown = self._table.rows[line].get(heading), base.cells.get(heading, "")
-        was, now = record.entries(base.seen).get(heading, ""), record.entry(heading)
-        later = [entry for entry in record.journal[base.seen :] if entry.heading == heading]
+    def _read_cell(
+        self, record: Record, version: Version, copy: str, line: int, heading: str
+    ) -> None:
+        """Compare a cell with what this copy showed, and the entry as it was then with it now."""
+        text = self._table.rows[line].get(heading)
+        shown = version.cells.get(heading, "")
+        was = record.entries(version.seen).get(heading, "")
+        now = record.entry(heading)
+        later = [entry for entry in record.journal[version.seen :] if entry.heading == heading]
         was_read_here = any(entry.copy == copy for entry in later)
         if text is None:
             if now and (shown or was_read_here):
@@ -128,7 +139,7 @@ class Reading:
             return
         meant = self._meaning(record, heading, text, shown)
         if refusal := self._refusal(record, heading, text, shown, meant != now):
-            self._found.refusals.append(f"{place}. {refusal}.")
+            self._findings.refusals.append(f"{place}. {refusal}.")
         elif meant == now:
             record.enter(heading, now, copy)
         elif any(entry.text != was for entry in later) or self._is_odd_id(heading, text, shown):
@@ -136,23 +147,24 @@ class Reading:
         else:
             self._take(record, heading, meant, copy, place)
             if heading == "student_id" and shown:
-                self._found.notes.append(f"{place}, so the row is no longer {shown}'s.")
+                self._findings.notes.append(f"{place}, so the row is no longer {shown}'s.")
 
-    def _missing(self, record: Record) -> None:
-        base, copy = record.version(self._edition), self._copy(self._edition)
-        had_row = base.cells or any(entry.copy == copy for entry in record.journal)
+    def _read_absence(self, record: Record) -> None:
+        version = record.version(self._edition)
+        copy = self._copy_name(self._edition)
+        had_row = version.cells or any(entry.copy == copy for entry in record.journal)
         if had_row and record.entry("counts") != DELETED:
             place = f"{self._table.name} has lost the row of {_who(record)}"
             # A student's score must not vanish because a filtered table was saved.
-            if base.seen < len(record.journal) or (record.name and self._marks.is_claim(record)):
+            if version.seen < len(record.journal) or (record.name and self._marks.is_claim(record)):
                 self._doubt(record, "counts", DELETED, copy, place)
             else:
                 self._take(record, "counts", DELETED, copy, place)
-                self._found.notes.append(f"{place}, so it has been deleted.")
+                self._findings.notes.append(f"{place}, so it has been deleted.")
 
     def _take(self, record: Record, heading: str, text: str, copy: str, place: str) -> None:
         record.enter(heading, text, copy)
-        self._found.taken[record.key, heading] = place
+        self._findings.taken[record.key, heading] = place
 
     def _doubt(self, record: Record, heading: str, text: str, copy: str, place: str) -> None:
         now = record.entry(heading) or (record.student_id if heading == "student_id" else "")
@@ -163,9 +175,9 @@ class Reading:
         elif self._prefer == "course":
             record.enter(heading, record.entry(heading), copy)
         else:
-            self._found.doubts.append(f"{place}.")
+            self._findings.doubts.append(f"{place}.")
             return
-        self._found.notes.append(f"{place}. The {self._prefer} stands.")
+        self._findings.notes.append(f"{place}. The {self._prefer} stands.")
 
     def _is_unchanged(self, heading: str, text: str, shown: str) -> bool:
         """See through what a spreadsheet does unasked: 1,50 for 1.5, or 7 for the ID 007."""
@@ -175,21 +187,26 @@ class Reading:
         if new is None or old is None:
             return False
         if heading != "student_id":
-            return number(new) == number(old)
-        tolerance = 0.005 if "e" in text.lower() else 1e-14 * (len(shown) > 15)
+            return format_number(new) == format_number(old)
+        # A spreadsheet keeps 15 figures, and only three where it writes 1.23E+11.
+        tolerance = 1e-14 if len(shown) > 15 else 0.0
+        if "e" in text.lower():
+            tolerance = 0.005
         retyped = text.startswith("0") or abs(new - old) > tolerance * abs(old)
+        if retyped or not self._table.is_csv:
+            return False
         note = f"IDs such as 007 lose digits in {self._table.name}, so theirs have been kept."
-        if self._table.is_csv and not retyped and note not in self._found.notes:
-            self._found.notes.append(note)
-        return self._table.is_csv and not retyped
+        if note not in self._findings.notes:
+            self._findings.notes.append(note)
+        return True
 
     def _is_odd_id(self, heading: str, text: str, shown: str) -> bool:
         """Spot an ID turned into a date, or a column of IDs sorted without the rest of its rows."""
         if heading != "student_id" or not (text and shown):
             return False
         return bool(self._table.is_csv and _DATE.fullmatch(text)) or any(
-            base.cells.get(heading) == text and self._table.rows[line][heading] not in ("", text)
-            for line, (_, base, _) in self._lines.items()
+            version.cells.get(heading) == text and self._table.rows[line][heading] not in ("", text)
+            for line, (_, version, _) in self._tagged_rows.items()
         )
 
     def _meaning(self, record: Record, heading: str, text: str, shown: str) -> str:
@@ -201,17 +218,17 @@ class Reading:
                 return choose_chapter(text, list(self._marks.assignments))
         if heading == "status":
             # An own row shows our warnings after the instructor's words.
-            ours = shown.removeprefix(record.entry(heading)).lstrip("; ")
-            return text.removesuffix(ours).rstrip("; ")
+            warnings = shown.removeprefix(record.entry(heading)).lstrip("; ")
+            return text.removesuffix(warnings).rstrip("; ")
         if heading in ("score", "adjustment", "counts", *self._marks.labels):
             if (points := as_number(text)) is not None:
-                return number(points)
+                return format_number(points)
             return "" if text.lower() in ("auto", AWAITING) else text.lower()
         return text
 
     def _refusal(self, record: Record, heading: str, text: str, shown: str, is_new: bool) -> str:
-        ours = {NAME, "max_score", "status", "file"} if record.name else {NAME}
-        if text and (heading in ours or (heading == "assignment" and record.answers)):
+        read_only = {NAME, "max_score", "status", "file"} if record.name else {NAME}
+        if text and (heading in read_only or (heading == "assignment" and record.answers)):
             return f"That cell is the marker's. Put back {shown!r}, or empty it"
         if is_new and record.entry("counts") == DELETED and heading != "counts":
             return "You have since deleted that row. Delete it here too, or type no under counts"

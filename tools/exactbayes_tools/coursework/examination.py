@@ -11,7 +11,9 @@ from exactbayes_tools.coursework.records import Outcome, Value
 _START_SECONDS = 300.0
 
 
-def start(program: str, conditions: Conditions, request: dict[str, Any] | None = None) -> Process:
+def start_program(
+    program: str, conditions: Conditions, request: dict[str, Any] | None = None
+) -> Process:
     """Start one of the programs in ``inside``, and wait until it is ready."""
     process = Process(f"exactbayes_tools.coursework.inside.{program}", conditions)
     try:
@@ -30,7 +32,7 @@ def ask_student(student: Process, request: dict[str, Any]) -> dict[str, Any]:
     return reply
 
 
-def run(student: Process, source: str, *, is_cell: bool = False) -> list[str]:
+def run_code(student: Process, source: str, *, is_cell: bool = False) -> list[str]:
     """Run a cell of the notebook, or code of the marker's, and return its error if it has one."""
     reply = ask_student(student, {"cell" if is_cell else "run": source})
     return [str(reply["error"])[:500]] if "error" in reply else []
@@ -65,8 +67,9 @@ class Examiner:
             "test": exercise.test,
         }
         if not self._process:
-            self._process = start("examiner", self._conditions, request | {"test": ""})
-        seconds, spent = self._conditions.limits.seconds, student.spent
+            self._process = start_program("examiner", self._conditions, request | {"test": ""})
+        seconds = self._conditions.limits.seconds
+        spent = student.spent
         reply = self._ask(request)
         while "question" in reply:
             try:

@@ -15,7 +15,7 @@ from exactbayes_tools.coursework.folder import Course, write
 from exactbayes_tools.coursework.marks import Marks, comment_on
 from exactbayes_tools.coursework.model import stored_trial
 from exactbayes_tools.coursework.records import Record, notebook_path, save_record
-from exactbayes_tools.coursework.spreadsheet import number
+from exactbayes_tools.coursework.spreadsheet import format_number
 from exactbayes_tools.coursework.submission import Cell, answers, read_outputs, read_submission
 
 _TEMPLATES = jinja2.Environment(
@@ -28,7 +28,7 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters |= {
     each.__name__: each
     for each in (
-        number,
+        format_number,
         comment_on,
         typeset.words,
         typeset.question,
@@ -52,7 +52,7 @@ def folder_name(student_id: str) -> str:
     return name
 
 
-def _place(record: Record, marks: Marks) -> str:
+def _page_path(record: Record, marks: Marks) -> str:
     """Give a row no page while another claims its ID, for either may be someone else's."""
     is_work = record.name or record.assignment in marks.assignments
     if not (is_work and record.counts and record.student_id) or marks.rivals(record):
@@ -69,7 +69,7 @@ def _render(template: str, **values: Any) -> bytes:
 def write_feedback(course: Course, records: Iterable[Record], marks: Marks) -> None:
     """Write every page, having removed each that no longer belongs where it is."""
     for record in records:
-        if record.feedback != (place := _place(record, marks)):
+        if record.feedback != (place := _page_path(record, marks)):
             if record.feedback:
                 (course.feedback / record.feedback).unlink(missing_ok=True)
                 with contextlib.suppress(OSError):
@@ -84,8 +84,8 @@ def write_feedback(course: Course, records: Iterable[Record], marks: Marks) -> N
             cells = read_submission(record.name, content, marks.assignments).cells
             written = answers(cells, marks.assignments[record.assignment])
             for label in marks.exercises(record):
-                is_yours = record.machine_points(label) is None
-                if is_yours or any(map(_has_words, written[label])):
+                is_for_instructor = record.machine_points(label) is None
+                if is_for_instructor or any(map(_has_words, written[label])):
                     to_read.setdefault(label, []).append((record, written[label]))
         if record.feedback:
             page = _render("feedback.html", record=record, marks=marks, written=written)

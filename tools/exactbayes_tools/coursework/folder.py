@@ -73,7 +73,7 @@ class Course:
         """Return the place of the notebook that the students get."""
         return self.root / "release" / name / f"{name}.ipynb"
 
-    def _about(self) -> dict[str, Any]:
+    def _read_manifest(self) -> dict[str, Any]:
         if not self.manifest.exists():
             return {"format": FORMAT, "assignments": []}
         manifest = read_json(self.manifest)
@@ -86,19 +86,21 @@ class Course:
 
     def format(self) -> int:
         """Return the number of the format that the course is kept in."""
-        return self._about()["format"]
+        return self._read_manifest()["format"]
 
     def set_format(self, number: int) -> None:
         """Record that the course has been brought up to a format."""
-        write_json(self.manifest, self._about() | {"format": number})
+        write_json(self.manifest, self._read_manifest() | {"format": number})
 
     def names(self) -> list[str]:
         """List the assignments, having checked that this version can read the course."""
-        return self._about()["assignments"]
+        return self._read_manifest()["assignments"]
 
     def register(self, name: str) -> None:
         """Add an assignment to the list."""
-        write_json(self.manifest, self._about() | {"assignments": sorted({*self.names(), name})})
+        write_json(
+            self.manifest, self._read_manifest() | {"assignments": sorted({*self.names(), name})}
+        )
 
     def assignments(self) -> dict[str, Assignment]:
         """Read every assignment."""

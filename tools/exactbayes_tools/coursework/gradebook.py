@@ -9,7 +9,7 @@ from pathlib import Path
 from exactbayes_tools.coursework.classlist import POINTS_ROW
 from exactbayes_tools.coursework.folder import Course
 from exactbayes_tools.coursework.marks import NAME, Marks
-from exactbayes_tools.coursework.spreadsheet import Row, number, to_csv
+from exactbayes_tools.coursework.spreadsheet import Row, format_number, to_csv
 
 
 def gradebook_files(course: Course, marks: Marks) -> dict[Path, bytes | None]:
@@ -23,7 +23,7 @@ def gradebook_files(course: Course, marks: Marks) -> dict[Path, bytes | None]:
 def _gradebook(marks: Marks, name: str) -> bytes | None:
     """Write an assignment's final scores, except where the platform has a grade of its own."""
     scores = {
-        record.student_id: number(marks.score(record))
+        record.student_id: format_number(marks.score(record))
         for record in marks.records
         if record.assignment == name and record.student_id and marks.is_final(record)
         if not marks.platforms_own_grade(record)
@@ -36,7 +36,7 @@ def _gradebook(marks: Marks, name: str) -> bytes | None:
     column = listed.column_of(name)
     rows = [student | {column: scores[id_]} for id_, student in listed.ids.items() if id_ in scores]
     if listed.has_points_row:
-        most = number(marks.assignments[name].points)
+        most = format_number(marks.assignments[name].points)
         rows.insert(0, {listed.headings[0]: POINTS_ROW, column: most})
     return to_csv([*listed.headings, column], rows, {column})
 

@@ -29,9 +29,9 @@ def take_in(
             key_of(upload.name, digest, submission.assignment, copy) for copy in itertools.count()
         )
         key = next(key for key in keys if key not in found)
-        found[key] = record = Record(
-            key, export, upload.name, digest, submission.student_id, submission.assignment
-        )
+        found[key] = record = Record(key, export, upload.name, digest)
+        record.found_id = submission.student_id
+        record.found_assignment = submission.assignment
         record.found_problem = submission.problem
         if submission.assignment:
             record.answers = answer_digests(submission, assignments[submission.assignment])
@@ -39,7 +39,7 @@ def take_in(
             write(notebook_path(course, record), upload.content)
     # A file that cannot be read was presumably meant for the same assignment as the rest.
     chapters = {record.found_assignment for record in found.values()} - {""}
-    due = expected or (chapters.pop() if len(chapters) == 1 else "")
+    presumed = expected or (chapters.pop() if len(chapters) == 1 else "")
     present: list[Record] = []
     for key, new in found.items():
         taken = [*found, *(record.key for record in present)]
@@ -48,11 +48,12 @@ def take_in(
             notebook_path(course, new).unlink()
         record.answers |= new.answers
         record.found_problem = new.found_problem
-        record.found_assignment = new.found_assignment or record.found_assignment or due
+        record.found_assignment = new.found_assignment or record.found_assignment or presumed
         present.append(record)
         # The very same file has had a second record if --assignment named another chapter.
-        for other in records.values() if new.answers else []:
-            if not other.answers and (other.file, other.digest) == (new.file, new.digest):
+        for other in records.values():
+            is_same_file = (other.file, other.digest) == (new.file, new.digest)
+            if is_same_file and new.answers and not other.answers:
                 other.replaced_in = export
     return present
 
@@ -90,7 +91,8 @@ def replace(records: Mapping[str, Record], present: list[Record], export: str) -
 
     Nothing else ever replaces a file: a student could then undo another's mark by using their ID.
     """
-    copy, keys = f"--replace {export}", {record.key for record in present}
+    copy = f"--replace {export}"
+    keys = {record.key for record in present}
     for new in present:
         # In a whole export, a file that the instructor has set aside stays so.
         if new.problem or (len(present) > 1 and new.entry("counts") not in ("", "yes")):
@@ -107,13 +109,13 @@ def replace(records: Mapping[str, Record], present: list[Record], export: str) -
             old.replaced_in = export
             if old.entry("counts"):
                 old.enter("counts", "", copy)
-        sound = [old for old in earlier if not old.problem]
+        readable = [old for old in earlier if not old.problem]
         # Files that stand side by side, or once did, may be by different people, and share nothing.
-        heirs = [other for other in present if other.can_run and _stands_for(other, new)]
-        if len(sound) == len(heirs) == 1 and not new.versions:
+        successors = [other for other in present if other.can_run and _stands_for(other, new)]
+        if len(readable) == len(successors) == 1 and not new.versions:
             for label, digest in new.answers.items():
-                if sound[0].entry(label) and sound[0].answers.get(label) == digest:
-                    new.enter(label, sound[0].entry(label), copy)
+                if readable[0].entry(label) and readable[0].answers.get(label) == digest:
+                    new.enter(label, readable[0].entry(label), copy)
 
 
 def _stands_for(new: Record, old: Record) -> bool:

@@ -38,7 +38,8 @@ def mark(
     trust: bool = False,
 ) -> None:
     """Read the instructor's entries, take in an export, run what is due and write everything."""
-    course, limits = Course(folder), limits or Limits()
+    course = Course(folder)
+    limits = limits or Limits()
     if not course.names():
         raise CourseError(f"{folder} has no assignments. Make one with exactbayes assign.")
     if submissions and submissions.resolve() in (folder.resolve(), course.records.resolve()):
@@ -49,7 +50,7 @@ def mark(
         raise CourseError("--id-column needs --class-list.")
     if class_list and not class_list.is_file():
         raise CourseError(f"There is no file {class_list}. --class-list needs a CSV or .xlsx file.")
-    due = choose_chapter(expected, course.names()) if expected else ""
+    chapter = choose_chapter(expected, course.names()) if expected else ""
     private = [path for path in (folder, submissions, class_list) if path]
     conditions = Conditions([] if trust else sandbox(private, limits), limits)
     with course.lock():
@@ -58,11 +59,13 @@ def mark(
         records = load_records(course)
         sheet = Marksheet(course, records, assignments, prefer)
         sheet.read()
-        present = [r for r in records.values() if r.name and r.counts and due in ("", r.assignment)]
+        # The files that this command is about: those of the export, or else all that count.
+        present = [r for r in records.values() if r.name and r.counts]
+        present = [r for r in present if chapter in ("", r.assignment)]
         if submissions:
             export = submissions.resolve().name
             uploads = read_uploads(submissions, limits, skip=folder)
-            present = intake.take_in(course, records, assignments, export, uploads, due)
+            present = intake.take_in(course, records, assignments, export, uploads, chapter)
             if not present:
                 raise CourseError(f"There are no files in {submissions}.")
             if replace:
@@ -72,14 +75,15 @@ def mark(
             ids = {record.student_id for record in records.values()} - {""}
             listed = adopt_class_list(course, read_class_list(class_list, id_column, ids))
         forget_outdated(records.values(), assignments, limits)
-        for record in present if again else []:
-            record.result = None
+        if again:
+            for record in present:
+                record.result = None
         for record in records.values():
             save_record(course, record)
+        jobs = jobs or min(os.cpu_count() or 1, 4)
         try:
-            jobs = jobs or min(os.cpu_count() or 1, 4)
-            run = run_notebooks(course, records.values(), assignments, conditions, jobs)
+            run_count = run_notebooks(course, records.values(), assignments, conditions, jobs)
         finally:
             marks = sheet.write(listed)
             write_feedback(course, records.values(), marks)
-    report(course, marks, sheet, present, run)
+    report(course, marks, sheet, present, run_count)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from exactbayes_tools.coursework.assignment import Assignment, Exercise
 from exactbayes_tools.coursework.classlist import ClassList
 from exactbayes_tools.coursework.records import DELETED, OWN_ROW, Record
-from exactbayes_tools.coursework.spreadsheet import Row, as_number, number, printable
+from exactbayes_tools.coursework.spreadsheet import Row, as_number, format_number, printable
 from exactbayes_tools.coursework.submission import id_problem
 
 KEY = "submission"
@@ -29,10 +29,11 @@ class Marks:
         assignments: Mapping[str, Assignment],
         class_list: ClassList | None = None,
     ) -> None:
-        self.assignments, self.class_list = assignments, class_list
+        self.assignments = assignments
+        self.class_list = class_list
         self.labels = [label for each in assignments.values() for label in each.exercises]
         self.records = sorted(
-            _shown(list(records)),
+            _with_rows(list(records)),
             key=lambda r: (not r.name, r.assignment, r.student_id, r.file, r.key),
         )
         self._by_student: dict[tuple[str, str], list[Record]] = defaultdict(list)
@@ -68,7 +69,7 @@ class Marks:
         typed = record.entry("score")
         return as_number(typed) if typed else self.total(record)
 
-    def most(self, record: Record) -> float | None:
+    def max_score(self, record: Record) -> float | None:
         """Return the points on offer."""
         assignment = self.assignments.get(record.assignment)
         return assignment.points if assignment else None
@@ -86,6 +87,9 @@ class Marks:
         """Find the namesakes that claim the student's score."""
         return [other for other in self.namesakes(record) if self.is_claim(other)]
 
+    def _superseded(self, record: Record) -> list[Record]:
+        return [other for other in self.namesakes(record) if other.replaced_in and not other.counts]
+
     def is_final(self, record: Record) -> bool:
         """Say whether a row's score is ready for the gradebook."""
         unrun = record.can_run and not record.result
@@ -95,19 +99,19 @@ class Marks:
 
     def platforms_own_grade(self, record: Record) -> str:
         """Return the grade that the class list shows, if it is no score that we ever gave."""
-        grade = (
-            self.class_list.grade(record.student_id, record.assignment) if self.class_list else ""
-        )
+        if not self.class_list:
+            return ""
+        grade = self.class_list.grade(record.student_id, record.assignment)
         if (points := as_number(grade)) is None:
             return grade
-        ours = [self.score(record)] + [
+        our_scores = [self.score(record)] + [
             as_number(version.cells.get("score", ""))
             for each in [record, *self.namesakes(record)]
             for version in each.versions.values()
             if AWAITING not in version.cells.values() or each.entries(version.seen).get("score")
         ]
         # The platforms round to two decimals.
-        is_ours = any(score is not None and abs(score - points) < 0.0051 for score in ours)
+        is_ours = any(score is not None and abs(score - points) < 0.0051 for score in our_scores)
         return "" if is_ours else grade
 
     def faults(self, record: Record) -> dict[str, str]:
@@ -127,7 +131,7 @@ class Marks:
             return ""  # The instructor's own notes or averages, which count for nothing.
         if heading == "assignment" and text not in self.assignments:
             return f"Enter one of {', '.join(self.assignments)}"
-        most = self.most(record) or max(each.points for each in self.assignments.values())
+        most = self.max_score(record) or max(each.points for each in self.assignments.values())
         if heading == "max_score" and as_number(text) != round(most, 6):
             return f"This assignment is marked out of {most:g}. Scale the score, and empty the cell"
         label = heading.removesuffix(comment_on(""))
@@ -169,7 +173,9 @@ class Marks:
         return found + self._score_warnings(record) + self._identity_warnings(record)
 
     def _score_warnings(self, record: Record) -> list[str]:
-        score, total, most = self.score(record), self.total(record), self.most(record)
+        score = self.score(record)
+        total = self.total(record)
+        most = self.max_score(record)
         if score is None:
             return ["the adjustment waits for points"] if record.entry("adjustment") else []
         if most is None:
@@ -177,7 +183,7 @@ class Marks:
         if not record.student_id:
             return ["not in the gradebook: it has no ID"]
         if record.entry("score") and total is not None:
-            return [f"score typed by instructor, over a total of {number(total)}"]
+            return [f"score typed by instructor, over a total of {format_number(total)}"]
         if not record.entry("score") and not 0 <= round(score, 6) <= round(most, 6):
             return [f"the adjustment takes the score outside 0 to {most:g}"]
         return []
@@ -187,20 +193,19 @@ class Marks:
         is_students = record.name or record.assignment in self.assignments
         if self.class_list and is_students and record.student_id not in ("", *self.class_list.ids):
             nearest = self.class_list.nearest(record.student_id)
-            found.append(
-                "unknown ID: not in the class list" + f", which has {nearest}" * bool(nearest)
-            )
+            suggestion = f", which has {nearest}" if nearest else ""
+            found.append(f"unknown ID: not in the class list{suggestion}")
         if self.is_final(record) and (grade := self.platforms_own_grade(record)):
             found.append(f"not in the gradebook: the platform has its own grade, {grade}")
-        left = {
+        left_behind = {
             heading
-            for other in self.namesakes(record)
-            if other.replaced_in and not other.counts
+            for other in self._superseded(record)
             for heading in other.entries()
             if heading in ("score", "adjustment") or heading.endswith("comment")
         } - set(record.entries())
-        if left and self.is_claim(record):
-            found.append(f"not carried over from the file it replaces: {', '.join(sorted(left))}")
+        if left_behind and self.is_claim(record):
+            headings = ", ".join(sorted(left_behind))
+            found.append(f"not carried over from the file it replaces: {headings}")
         return found
 
     def status(self, record: Record) -> str:
@@ -221,7 +226,7 @@ class Marks:
             parts.append(f"points changed by instructor: {', '.join(changed)}")
         if record.found_id not in ("", record.student_id):
             parts.append(f"marked on the data of {record.found_id}, the ID in the notebook")
-        if any(other.replaced_in and not other.counts for other in self.namesakes(record)):
+        if self._superseded(record):
             parts.append("replaces an earlier file")
         return "; ".join(parts)
 
@@ -230,17 +235,18 @@ class Marks:
         exercises = self.exercises(record)
         # The answers also name exercises that a later `assign --force` has withdrawn.
         withdrawn = set(record.answers) - set(exercises)
+        score = format_number(self.score(record)) or record.entry("score")
         row = {
             "student_id": record.student_id,
             "assignment": record.assignment,
-            "max_score": number(self.most(record)),
+            "max_score": format_number(self.max_score(record)),
             "file": record.file,
             NAME: self.class_list.name(record.student_id) if self.class_list else "",
-            **{label: number(record.machine_points(label)) for label in exercises},
+            **{label: format_number(record.machine_points(label)) for label in exercises},
             **dict.fromkeys(self.awaiting(record), AWAITING),
             "counts": "yes" if record.counts else "no",
             **{h: text for h, text in record.entries().items() if h not in withdrawn},
-            "score": (number(self.score(record)) or record.entry("score")) if record.counts else "",
+            "score": score if record.counts else "",
             "status": self.status(record),
         }
         return {heading: printable(text).strip() for heading, text in row.items() if text}
@@ -253,7 +259,7 @@ def _rivals_place(rival: Record, record: Record) -> str:
     return f"{rival.file} ({'earlier' if rival.first_edition < record.first_edition else 'later'})"
 
 
-def _shown(records: list[Record]) -> Iterator[Record]:
+def _with_rows(records: list[Record]) -> Iterator[Record]:
     """Leave out a deleted row, and the second row of a file once taken for the wrong chapter."""
     read = {record.digest for record in records if record.answers}
     for record in records:

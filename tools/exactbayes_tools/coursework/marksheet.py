@@ -33,10 +33,12 @@ class Marksheet:
         assignments: Mapping[str, Assignment],
         prefer: str = "",
     ) -> None:
-        self._course, self._records, self._assignments = course, records, assignments
+        self._course = course
+        self._records = records
+        self._assignments = assignments
         self._prefer = prefer
         self._digests = read_json(course.digests) if course.digests.exists() else {}
-        self.notes = self._strays()
+        self.notes = self._unread_copies()
         self.edited: list[str] = []
 
     def read(self) -> None:
@@ -54,8 +56,9 @@ class Marksheet:
             raise CourseError("\n".join([*lines, _DOUBTS] if found.doubts else lines))
         for path in saved:
             self._course.back_up(path)
-        for record in self._records.values() if saved else []:
-            save_record(self._course, record)
+        if saved:
+            for record in self._records.values():
+                save_record(self._course, record)
         for path in saved:
             self._remember(path, contents[path])
         self.notes += found.notes
@@ -68,14 +71,14 @@ class Marksheet:
         self.read()
         marks = Marks(self._records.values(), self._assignments, class_list)
         rows = {record.key: marks.row(record) for record in marks.records}
-        edition = self._publish(rows)
+        edition = self._record_edition(rows)
         tagged = [row | {KEY: tag(key, edition)} for key, row in rows.items()]
-        own = [heading for row in tagged for heading in row if heading not in ("counts", KEY)]
-        headings = [*dict.fromkeys(_headings(marks) + own), "counts", KEY]
+        added = [heading for row in tagged for heading in row if heading not in ("counts", KEY)]
+        headings = [*dict.fromkeys(_headings(marks) + added), "counts", KEY]
         numeric = {"score", "max_score", "adjustment", *marks.labels}
-        contents = to_csv(headings, tagged, numeric), to_excel(headings, tagged, numeric, AWAITING)
-        for path, content in zip(self._course.sheets, contents, strict=True):
-            self._write(path, content)
+        as_csv, as_workbook = self._course.sheets
+        self._write(as_csv, to_csv(headings, tagged, numeric))
+        self._write(as_workbook, to_excel(headings, tagged, numeric, AWAITING))
         self._write_gradebooks(marks)
         return marks
 
@@ -99,7 +102,7 @@ class Marksheet:
             raise CourseError(f"Close {path}, and give the command again.") from None
         self._remember(path, content)
 
-    def _strays(self) -> list[str]:
+    def _unread_copies(self) -> list[str]:
         """Name the copies, such as marks.ods, that were saved since the marks were last written."""
         course = self._course
         since = course.digests.stat().st_mtime if self._digests else math.inf
@@ -110,7 +113,7 @@ class Marksheet:
             if path not in course.sheets and path.stat().st_mtime > since
         ]
 
-    def _publish(self, rows: Mapping[str, dict[str, str]]) -> int:
+    def _record_edition(self, rows: Mapping[str, dict[str, str]]) -> int:
         """Remember the rows that have changed as a new edition, and return its number."""
         records = self._records.values()
         edition = latest = latest_edition(records)
@@ -118,7 +121,8 @@ class Marksheet:
             last = record.version(latest)
             new = Version(latest + 1, len(record.journal), rows.get(record.key, {}))
             if (new.seen, new.cells) != (last.seen, last.cells):
-                edition, record.versions[f"v{new.edition}"] = new.edition, new
+                edition = new.edition
+                record.versions[f"v{new.edition}"] = new
                 save_record(self._course, record)
         return edition
 
@@ -135,14 +139,15 @@ class Marksheet:
                 "Put it back, or move the file away to have it written afresh."
             )
         known = [*_headings(marks), *map(comment_on, marks.labels), NAME, "counts", KEY]
-        ours = {_plain(heading): heading for heading in known}
-        lines[top] = [ours.get(_plain(heading), heading) for heading in lines[top]]
-        met = {heading for record in self._records.values() for heading in record.entries()}
+        spellings = {_plain(heading): heading for heading in known}
+        lines[top] = [spellings.get(_plain(heading), heading) for heading in lines[top]]
+        entered = {heading for record in self._records.values() for heading in record.entries()}
         table = Table.below(path, lines, top)
         self.notes += [
             f"The column {heading!r} is your own: it changes no score and is in no feedback."
             for heading in table.headings
-            if heading not in {*known, *met} and any(row[heading] for row in table.rows.values())
+            if heading not in {*known, *entered}
+            and any(row[heading] for row in table.rows.values())
         ]
         return table
 

@@ -6,7 +6,13 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from exactbayes_tools.coursework.assignment import Assignment, Exercise
-from exactbayes_tools.coursework.examination import Examiner, ask_student, data_cells, run, start
+from exactbayes_tools.coursework.examination import (
+    Examiner,
+    ask_student,
+    data_cells,
+    run_code,
+    start_program,
+)
 from exactbayes_tools.coursework.folder import Course, read_json, write_json
 from exactbayes_tools.coursework.process import Conditions, Process, Stopped
 
@@ -31,7 +37,8 @@ class ModelAnswer:
     """One assignment's model answer, in a process that all who mark it share."""
 
     def __init__(self, assignment: Assignment, conditions: Conditions) -> None:
-        self._assignment, self._conditions = assignment, conditions
+        self._assignment = assignment
+        self._conditions = conditions
         self._process: Process | None = None
         self._has_chapter = False
         self._lock = threading.Lock()
@@ -41,7 +48,8 @@ class ModelAnswer:
         """End the process."""
         if self._process:
             self._process.close()
-        self._process, self._has_chapter = None, False
+        self._process = None
+        self._has_chapter = False
 
     def try_out(self, course: Course, examiner: Examiner) -> None:
         """Try every test and run the code of every written answer, unless that has gone well."""
@@ -63,18 +71,17 @@ class ModelAnswer:
         with self._lock:
             try:
                 fault = self._attempt(exercise, student_id, examiner)
-                return (
-                    self._attempt(exercise, student_id, examiner)
-                    if fault and self._add_chapter()
-                    else fault
-                )
+                if fault and not self._has_chapter:
+                    self._add_chapter()
+                    fault = self._attempt(exercise, student_id, examiner)
+                return fault
             except Stopped as cause:
                 self.close()
                 return f"the model answer was stopped too ({cause})"
 
     def _attempt(self, exercise: Exercise, student_id: str, examiner: Examiner) -> str:
         process = self._with_data(exercise, student_id)
-        errors = [error for source in exercise.model_code for error in run(process, source)]
+        errors = [error for source in exercise.model_code for error in run_code(process, source)]
         outcome = examiner.examine(process, self._assignment, exercise, student_id)
         if wrong := [value.message for value in outcome.values if value.share < 1]:
             return f"the model answer fails its test ({[*errors, *wrong][0]})"
@@ -86,7 +93,8 @@ class ModelAnswer:
         try:
             process = self._with_data(exercise, "")
             replies = [ask_student(process, {"show": source}) for source in exercise.model_code]
-            if any("error" in reply for reply in replies) and self._add_chapter():
+            if any("error" in reply for reply in replies) and not self._has_chapter:
+                self._add_chapter()
                 return self._outputs(exercise)
         except Stopped as cause:
             self.close()
@@ -95,23 +103,20 @@ class ModelAnswer:
 
     def _with_data(self, exercise: Exercise, student_id: str) -> Process:
         if not self._process:
-            self._process = start("student", self._conditions)
+            self._process = start_program("student", self._conditions)
             self._remember(self._assignment.setup)
         self._process.ask({"restore": True})
         for source in data_cells(exercise, student_id):
-            run(self._process, source)
+            run_code(self._process, source)
         return self._process
 
-    def _add_chapter(self) -> bool:
-        """Run the chapter, unless that has been done. Few answers need it, and it takes seconds."""
-        if self._has_chapter:
-            return False
+    def _add_chapter(self) -> None:
+        """Run the chapter. This is put off, since few answers need it and it takes seconds."""
         self._has_chapter = True
         self._remember(self._assignment.chapter)
-        return True
 
     def _remember(self, sources: list[str]) -> None:
         assert self._process
         for source in sources:
-            run(self._process, source)
+            run_code(self._process, source)
         self._process.ask({"remember": True})

@@ -49,15 +49,15 @@ def model_answer(chapter: NotebookNode, labels: Sequence[str], points: float) ->
             cells += _exercise(label, list(group), points)
         elif not label:
             for cell in group:
-                if _has(cell, "student-id"):
+                if _has_tag(cell, "student-id"):
                     in_exercises = True
                     cell.source += _CONFIRM_ID
                     cell.metadata["deletable"] = False
-                    _name(cell, "student-id", "id")
-                elif _has(cell, "setup"):
-                    _name(cell, f"setup-{len(cells)}", "setup", locked=True)
+                    _give_role(cell, "student-id", "id")
+                elif _has_tag(cell, "setup"):
+                    _give_role(cell, f"setup-{len(cells)}", "setup", locked=True)
                 elif in_exercises:
-                    _name(cell, f"text-{len(cells)}", "text", locked=True)
+                    _give_role(cell, f"text-{len(cells)}", "text", locked=True)
                 cells.append(cell)
     return new_notebook(cells=cells, metadata=copy.deepcopy(chapter.metadata))
 
@@ -86,11 +86,11 @@ def _label(cell: NotebookNode) -> str:
     return cell.metadata.get("exactbayes", {}).get("exercise", "")
 
 
-def _has(cell: NotebookNode, tag: str) -> bool:
+def _has_tag(cell: NotebookNode, tag: str) -> bool:
     return tag in cell.metadata.get("tags", [])
 
 
-def _name(cell: NotebookNode, name: str, role: str, **flags: Any) -> NotebookNode:
+def _give_role(cell: NotebookNode, name: str, role: str, **flags: Any) -> NotebookNode:
     """Give a cell nbgrader's metadata, and ours, which says what part it plays."""
     cell.id = name
     defaults = {"grade": False, "locked": False, "solution": False, "task": False}
@@ -103,12 +103,12 @@ def _exercise(label: str, cells: list[NotebookNode], points: float) -> list[Note
     place = cells[0].metadata.exactbayes
     statement = [cell for cell in cells if not cell.metadata.exactbayes.solution]
     solution = [cell for cell in cells[len(statement) :] if not cell.metadata.exactbayes.heading]
-    by_machine = any(_has(cell, "mark") for cell in solution)
+    by_machine = any(_has_tag(cell, "mark") for cell in solution)
     marker = "machine" if by_machine else "your instructor"
     statement[0].source += f"\n\n*{_counted(points, 'point')}, marked by {marker}.*"
     for position, cell in enumerate(statement):
         role = "given" if cell.cell_type == "code" else "statement"
-        _name(cell, f"{label}-{role}-{position}", role, locked=True)
+        _give_role(cell, f"{label}-{role}-{position}", role, locked=True)
     made = [*statement, *_answer_cells(label, solution, points, by_machine)]
     for cell in made:
         cell.metadata.exactbayes.update(
@@ -121,18 +121,20 @@ def _answer_cells(
     label: str, solution: list[NotebookNode], points: float, by_machine: bool
 ) -> Iterator[NotebookNode]:
     """Gather a solution into one cell of each kind, so that its shape gives nothing away."""
-    checks = "\n".join(cell.source for cell in solution if _has(cell, "self-check"))
-    hidden = "\n".join(cell.source for cell in solution if _has(cell, "mark"))
-    working = [cell for cell in solution if not (_has(cell, "self-check") or _has(cell, "mark"))]
+    checks = "\n".join(cell.source for cell in solution if _has_tag(cell, "self-check"))
+    hidden = "\n".join(cell.source for cell in solution if _has_tag(cell, "mark"))
+    working = [
+        cell for cell in solution if not (_has_tag(cell, "self-check") or _has_tag(cell, "mark"))
+    ]
     code = "\n\n".join(
         cell.source if cell.cell_type == "code" else textwrap.indent(cell.source, "# ")
         for cell in working
         if by_machine or cell.cell_type == "code"
     )
-    if by_machine or any(_has(cell, "answer") for cell in working):
+    if by_machine or any(_has_tag(cell, "answer") for cell in working):
         # With this tag, "Run all" carries on after an error.
         cell = new_code_cell(code, metadata={"tags": ["raises-exception"]})
-        yield _name(cell, f"{label}-code", "answer", solution=True)
+        yield _give_role(cell, f"{label}-code", "answer", solution=True)
     visible = checks and (
         f"# Self-check: run this after your answer.\n{IMPORT_SELF_CHECK}\n\n"
         f"with self_check(STUDENT_ID):\n{textwrap.indent(checks, '    ')}"
@@ -140,10 +142,10 @@ def _answer_cells(
     if by_machine:
         visible = visible or "# The marker's test goes here."
         test = new_code_cell(f"{visible}\n{BEGIN_HIDDEN}\n{hidden}\n{END_HIDDEN}")
-        yield _name(test, f"{label}-test", "test", grade=True, locked=True, points=points)
+        yield _give_role(test, f"{label}-test", "test", grade=True, locked=True, points=points)
         return
     if visible:
-        yield _name(new_code_cell(visible), f"{label}-check", "check", locked=True)
+        yield _give_role(new_code_cell(visible), f"{label}-check", "check", locked=True)
     words = "\n\n".join(cell.source for cell in working if cell.cell_type == "markdown")
     cell = new_markdown_cell(words)
-    yield _name(cell, f"{label}-words", "answer", grade=True, solution=True, points=points)
+    yield _give_role(cell, f"{label}-words", "answer", grade=True, solution=True, points=points)

@@ -40,7 +40,8 @@ class Process:
     """
 
     def __init__(self, module: str, conditions: Conditions) -> None:
-        self._conditions, self.limits = conditions, conditions.limits
+        self._conditions = conditions
+        self.limits = conditions.limits
         self._folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self._child = psutil.Popen(
             [*conditions.sandbox, sys.executable, "-P", "-m", module],
@@ -123,7 +124,9 @@ class Process:
         family = self._family()
         if len(family) > limits.processes:
             raise Stopped(f"process limit ({limits.processes})")
-        memory, cpu, is_computing = 0, 0.0, False
+        memory = 0
+        cpu = 0.0
+        is_computing = False
         for member in family:
             with contextlib.suppress(psutil.Error), member.oneshot():
                 memory += member.memory_info().rss

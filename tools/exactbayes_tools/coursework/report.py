@@ -10,13 +10,17 @@ from exactbayes_tools.coursework.records import DELETED, OWN_ROW, Record
 from exactbayes_tools.coursework.spreadsheet import printable
 
 
-def report(course: Course, marks: Marks, sheet: Marksheet, present: list[Record], run: int) -> None:
+def report(
+    course: Course, marks: Marks, sheet: Marksheet, present: list[Record], run_count: int
+) -> None:
     """Say what was read and done, and name each file and row that needs the instructor."""
     lines = [*sheet.notes]
     if sheet.edited:
         lines.append(f"Entries of yours read: {len(sheet.edited)}.")
     scored = sum(record.counts and marks.score(record) is not None for record in present)
-    lines.append(f"Files: {len(present)}. With a score: {scored}. Notebooks run this time: {run}.")
+    lines.append(
+        f"Files: {len(present)}. With a score: {scored}. Notebooks run this time: {run_count}."
+    )
     concerned = {*sheet.edited, *(record.key for record in present)}
     for record in marks.records:
         if record.key in concerned and (warnings := marks.warnings(record)):
@@ -58,6 +62,6 @@ def _class_lines(course: Course, marks: Marks, assignments: set[str]) -> list[st
     for name, rows in itertools.groupby(absentees(marks), lambda row: row["assignment"]):
         ids = [row["student_id"] for row in rows]
         if name in assignments:
-            more = f" and {len(ids) - 10} more, in {course.absent.name}" * (len(ids) > 10)
+            more = f" and {len(ids) - 10} more, in {course.absent.name}" if ids[10:] else ""
             lines.append(f"  No work for {name} from {', '.join(ids[:10])}{more}")
     return lines

@@ -18,7 +18,7 @@ from exactbayes_tools.coursework.records import Record, Result, notebook_path, s
 from exactbayes_tools.coursework.submission import read_submission
 
 
-def _terms(record: Record, assignment: Assignment, limits: Limits) -> list[str]:
+def _marked_under(record: Record, assignment: Assignment, limits: Limits) -> list[str]:
     return [assignment.digest, f"{limits.seconds:g} s, {limits.memory_mb} MB", record.data_id]
 
 
@@ -28,7 +28,7 @@ def forget_outdated(
     """A result stands until the assignment or the data change, or a limit that stopped it."""
     for record in records:
         if record.result and record.assignment in assignments:
-            digest, allowed, data_id = _terms(record, assignments[record.assignment], limits)
+            digest, allowed, data_id = _marked_under(record, assignments[record.assignment], limits)
             old_digest, old_allowed, old_id = record.marked_under
             hindered = record.result.stopped or any(
                 outcome.fault for outcome in record.result.outcomes.values()
@@ -48,12 +48,12 @@ def run_notebooks(
 
     Each result is saved as it comes, so that an interrupted run can carry on.
     """
-    sound = [record for record in records if record.counts and record.can_run]
-    due = [record for record in sound if not record.result]
+    runnable = [record for record in records if record.counts and record.can_run]
+    due = [record for record in runnable if not record.result]
     names = {record.assignment for record in due}
     names |= {
         name
-        for name in {r.assignment for r in sound}
+        for name in {r.assignment for r in runnable}
         if not stored_trial(course, assignments[name])
     }
     examiners = [Examiner(conditions) for _ in range(jobs)]
@@ -74,8 +74,10 @@ def run_notebooks(
 
     with contextlib.ExitStack() as stack:
         models = {name: ModelAnswer(assignments[name], conditions) for name in sorted(names)}
-        for closable in [*examiners, *models.values()]:
-            stack.callback(closable.close)  # type: ignore[attr-defined]
+        for examiner in examiners:
+            stack.callback(examiner.close)
+        for model in models.values():
+            stack.callback(model.close)
         pool = ThreadPoolExecutor(jobs)
         stack.callback(pool.shutdown, cancel_futures=True)
         stack.callback(conditions.cancelled.set)
@@ -89,7 +91,7 @@ def run_notebooks(
             running = {pool.submit(result_of, r, model): r for r in due if r.assignment == name}
             for future in as_completed(running):
                 record = running[future]
-                record.marked_under = _terms(record, assignments[name], conditions.limits)
+                record.marked_under = _marked_under(record, assignments[name], conditions.limits)
                 record.result = future.result()
                 save_record(course, record)
                 bar.update()

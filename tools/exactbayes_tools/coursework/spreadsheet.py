@@ -27,7 +27,7 @@ def as_number(text: str) -> float | None:
     return float(text.replace(",", ".").replace("−", "-")) if _NUMBER.fullmatch(text) else None
 
 
-def number(value: float | None) -> str:
+def format_number(value: float | None) -> str:
     """Show points without needless digits, and no points as nothing."""
     return "" if value is None else f"{round(value, 6) + 0.0:.10g}"
 
@@ -57,7 +57,8 @@ def to_excel(headings: list[str], rows: list[Row], numeric: set[str], highlight:
     """Write a workbook in which text is typed as text, which a CSV file cannot say."""
     workbook = openpyxl.Workbook()
     sheet = workbook.active
-    sheet.title, sheet.freeze_panes = "marks", "B2"
+    sheet.title = "marks"
+    sheet.freeze_panes = "B2"
     table = [{heading: heading for heading in headings}, *rows]
     for column, heading in enumerate(headings, start=1):
         layout = sheet.column_dimensions[get_column_letter(column)]
@@ -70,7 +71,9 @@ def to_excel(headings: list[str], rows: list[Row], numeric: set[str], highlight:
                 if heading in numeric and (value := as_number(text)) is not None:
                     cell.value = value
                 else:
-                    cell.value, cell.data_type, cell.number_format = text, "s", form
+                    cell.value = text
+                    cell.data_type = "s"
+                    cell.number_format = form
                 if text == highlight:
                     cell.fill = PatternFill("solid", start_color="FFF2CC")
         sheet.cell(1, column).font = Font(bold=True)
@@ -157,5 +160,5 @@ def _excel_lines(path: Path, content: bytes, name: str) -> list[list[str]]:
 def _as_typed(cell: Cell) -> str:
     """A workbook keeps 75% as 0.75, which must not pass for a number of points."""
     if isinstance(cell.value, int | float) and "%" in cell.number_format:
-        return f"{number(100 * cell.value)}%"
+        return f"{format_number(100 * cell.value)}%"
     return "" if cell.value is None else str(cell.value)

@@ -153,7 +153,8 @@ def arrange(cells: list[Cell], assignment: Assignment) -> list[tuple[str, Cell]]
         if original.label and name in originals:
             starts.setdefault(original.label, originals[name])
     begun = {position: label for label, position in starts.items()}
-    label, arranged = "", []
+    label = ""
+    arranged = []
     for position, cell in enumerate(cells):
         label = begun.get(position, label)
         home = assignment.cells[cell.name].label if cell.name in assignment.cells else label

@@ -43,11 +43,13 @@ def mathematics(tex: str, *, display: bool = False) -> Markup:
 def _written(element: Element, before: Element | None = None) -> str:
     """Write MathML out ourselves, since the converter escapes nothing and passes links on."""
     attributes = {name: value for name, value in element.items() if name in _LAYOUT}
-    kind, text = element.tag, _text(element)
+    kind = element.tag
+    text = _text(element)
     is_sign = text == "−" and before is not None and _text(before) in _BEFORE_SIGN
     # Browsers space these as they do a plus sign, which TeX does not.
     if kind in ("mi", "mo") and len(text) > 1 and text.isalpha():
-        kind, attributes = "mo", attributes | {"lspace": "0.1em", "rspace": "0.1em"}
+        kind = "mo"
+        attributes = attributes | {"lspace": "0.1em", "rspace": "0.1em"}
     elif kind == "mo" and (is_sign or text in ("/", "|") or "fence" in attributes):
         attributes |= {"lspace": "0", "rspace": "0"}
     shown = "".join(f' {name}="{html.escape(value)}"' for name, value in attributes.items())

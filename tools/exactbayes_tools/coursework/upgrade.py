@@ -20,7 +20,7 @@ from exactbayes_tools.coursework.records import (
     record_paths,
     save_record,
 )
-from exactbayes_tools.coursework.spreadsheet import Row, as_number, number, printable
+from exactbayes_tools.coursework.spreadsheet import Row, as_number, format_number, printable
 from exactbayes_tools.coursework.submission import read_submission
 
 _COPY = "format 1"
@@ -48,7 +48,7 @@ def _from_format_2(course: Course, assignments: Mapping[str, Assignment]) -> Non
 
 
 def _from_format_1(course: Course, assignments: Mapping[str, Assignment]) -> None:
-    memory_path = course.records / "marksheet.json"
+    old_sheet_path = course.records / "marksheet.json"
     old = {path: fields for path in record_paths(course) if "marks" in (fields := read_json(path))}
     if course.format() == 1:
         if course.records.exists():
@@ -56,17 +56,17 @@ def _from_format_1(course: Course, assignments: Mapping[str, Assignment]) -> Non
             notebooks = shutil.ignore_patterns("*.ipynb")
             shutil.copytree(course.records, backup, ignore=notebooks, dirs_exist_ok=True)
         course.set_format(2)
-    memory = read_json(memory_path) if memory_path.exists() else {}
+    old_sheet = read_json(old_sheet_path) if old_sheet_path.exists() else {}
     for fields in old.values():
         record = _file_record(course, fields, assignments)
-        _add_versions(record, memory.get("versions", {}))
+        _add_versions(record, old_sheet.get("versions", {}))
         save_record(course, record)
-    met: Counter[tuple[str, ...]] = Counter()
-    for row in memory.get("own_rows", []):
-        save_record(course, _own_record(own_key(0, row, met), row))
-    if memory:
-        write_json(course.digests, memory["digests"])
-        memory_path.unlink()
+    rows_so_far: Counter[tuple[str, ...]] = Counter()
+    for row in old_sheet.get("own_rows", []):
+        save_record(course, _own_record(own_key(0, row, rows_so_far), row))
+    if old_sheet:
+        write_json(course.digests, old_sheet["digests"])
+        old_sheet_path.unlink()
 
 
 def _file_record(
@@ -85,16 +85,16 @@ def _file_record(
         submission = read_submission(record.name, path.read_bytes(), assignments)
         record.found_id = submission.student_id
         record.found_problem = record.found_problem or submission.problem
-    entries = fields["remarks"] | {label: number(n) for label, n in fields["marks"].items()}
+    entries = fields["remarks"] | {label: format_number(n) for label, n in fields["marks"].items()}
     if fields["student_id"] != record.found_id:
         entries["student_id"] = fields["student_id"]
     if fields["problem"] and fields["adjustment"] is not None and not fields["marks"]:
         # It kept a typed score as an adjustment, to which a later run must not add points.
-        entries["score"] = number(fields["adjustment"])
+        entries["score"] = format_number(fields["adjustment"])
         if not record.answers:
             entries["adjustment"] = entries["score"]
     elif fields["adjustment"]:
-        entries["adjustment"] = number(fields["adjustment"])
+        entries["adjustment"] = format_number(fields["adjustment"])
     for heading, text in entries.items():
         record.enter(heading, text, _COPY)
     return record
@@ -119,7 +119,7 @@ def _own_record(key: str, row: Row) -> Record:
         if heading == "student_id":
             text = normalise_id(text)
         elif heading in ("score", "adjustment") and as_number(text) is not None:
-            text = number(as_number(text))
+            text = format_number(as_number(text))
         if text:
             record.enter(heading, text, _COPY)
     record.versions["v0"] = Version(0, len(record.journal), row)

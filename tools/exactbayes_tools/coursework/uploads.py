@@ -85,13 +85,14 @@ def _read(stream: IO[bytes], limits: Limits) -> bytes:
 
 
 def _from_archive(
-    archive: zipfile.ZipFile, prefix: str, limits: Limits, depth: int, left: _Allowance | None
+    archive: zipfile.ZipFile, prefix: str, limits: Limits, depth: int, remaining: _Allowance | None
 ) -> Iterator[Upload]:
     for member in archive.infolist():
         name = prefix + member.filename.replace("\\", "/")
         if name.endswith("/") or _is_litter(name):
             continue
-        content, problem = b"", ""
+        content = b""
+        problem = ""
         if member.flag_bits & 1:
             problem = "unreadable archive: it has a password"
         elif member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -103,18 +104,19 @@ def _from_archive(
                     content = _read(stream, limits)
             except _UNREADABLE:
                 problem = "unreadable archive: it is damaged"
-        if left:
-            left.size, left.files = left.size - len(content), left.files - 1
-            if left.size < 0 or left.files < 0:
+        if remaining:
+            remaining.size = remaining.size - len(content)
+            remaining.files = remaining.files - 1
+            if remaining.size < 0 or remaining.files < 0:
                 raise _Oversized
         if problem:
             yield Upload(name, problem=problem)
         else:
-            yield from _from_content(content, name, limits, depth, left)
+            yield from _from_content(content, name, limits, depth, remaining)
 
 
 def _from_content(
-    content: bytes, name: str, limits: Limits, depth: int, left: _Allowance | None
+    content: bytes, name: str, limits: Limits, depth: int, remaining: _Allowance | None
 ) -> list[Upload]:
     named_zip = name.lower().endswith(".zip")
     # Word and Excel files are zips too, so a zip by another name must hold a notebook.
@@ -125,14 +127,14 @@ def _from_content(
     try:
         if depth >= limits.archive_depth or len(content) > limits.archive_mb * MB:
             raise _Oversized
-        allowance = left or _Allowance(limits.archive_mb * MB, limits.archive_files)
+        allowance = remaining or _Allowance(limits.archive_mb * MB, limits.archive_files)
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             found = list(_from_archive(archive, name + "/", limits, depth + 1, allowance))
         return found or [Upload(name, problem="not a notebook: an empty archive")]
     except _UNREADABLE:
         return [Upload(name, problem="unreadable archive: it is damaged")]
     except _Oversized:
-        if left:
+        if remaining:
             raise
         bounds = f"{limits.archive_mb} MB, {limits.archive_files} files"
         problem = f"oversized archive (over {bounds} or {limits.archive_depth} zips deep)"

@@ -22,7 +22,9 @@ class _Object:
     """Stands in for an object that stays in the student's process."""
 
     def __init__(self, fetch: Fetch, number: int, kind: str) -> None:
-        self._fetch, self._number, self._kind = fetch, number, kind
+        self._fetch = fetch
+        self._number = number
+        self._kind = kind
 
     def __getattr__(self, attribute: str) -> Any:
         # NumPy and SymPy probe such names, and would take the student's word for a memory address.

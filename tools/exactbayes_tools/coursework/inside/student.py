@@ -134,7 +134,8 @@ def main() -> None:
     From "branch" to "leave" a copy of the process answers, and is then thrown away. So a test that
     calls a student's function cannot change what their later cells compute.
     """
-    channel, session = Channel(), Session(Kernel())
+    channel = Channel()
+    session = Session(Kernel())
     original = os.getpid()
     while True:
         request = channel.receive()

@@ -137,7 +137,8 @@ def _decode_expression(tree: Any) -> sp.Basic:
 
 @cache
 def _classes() -> dict[str, type[sp.Basic]]:
-    found, unvisited = {}, [sp.Basic]
+    found = {}
+    unvisited = [sp.Basic]
     while unvisited:
         kind = unvisited.pop()
         unvisited += kind.__subclasses__()

@@ -10,7 +10,7 @@ import sympy as sp
 from exactbayes_tools.coursework.inside.channel import describe
 from exactbayes_tools.coursework.inside.values import POSTERIOR
 
-_CHECKS = ("check_number", "check_function", "check_expression")
+CHECKS = ("check_number", "check_function", "check_expression")
 
 
 def mark_values(test: str, namespace: dict[str, Any]) -> list[dict[str, Any]]:
@@ -20,25 +20,27 @@ def mark_values(test: str, namespace: dict[str, Any]) -> list[dict[str, Any]]:
     """
     verdicts = []
     # The failure of a step that later ones may need, and whether a verdict has come of it.
-    stumble: AssertionError | None = None
+    failed_step: AssertionError | None = None
     is_counted = True
     for statement in ast.parse(test).body:
-        checked, failure = _checked(statement), None
+        checked = _checked(statement)
+        failure = None
         try:
             exec(compile(ast.Module([statement], []), "<test>", "exec"), namespace)
         except AssertionError as error:
             failure = error
         except NameError:
-            if not stumble:
+            if not failed_step:
                 raise
-            failure = stumble
+            failure = failed_step
         if checked:
             verdicts.append(_verdict(ast.unparse(checked), _shown(checked, namespace), failure))
-            is_counted = is_counted or str(failure) == str(stumble)
-        elif failure and failure is not stumble:
-            stumble, is_counted = failure, False
+            is_counted = is_counted or str(failure) == str(failed_step)
+        elif failure and failure is not failed_step:
+            failed_step = failure
+            is_counted = False
     if not is_counted or not verdicts:
-        verdicts.append(_verdict("", "", stumble))
+        verdicts.append(_verdict("", "", failed_step))
     return verdicts
 
 
@@ -46,7 +48,7 @@ def _checked(statement: ast.stmt) -> ast.expr | None:
     """Return what a statement hands to a check, if it calls one."""
     if not isinstance(statement, ast.FunctionDef):
         for node in ast.walk(statement):
-            if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(_CHECKS):
+            if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(CHECKS):
                 return [*node.args, *(keyword.value for keyword in node.keywords)][0]
     return None
 
@@ -54,13 +56,18 @@ def _checked(statement: ast.stmt) -> ast.expr | None:
 def _verdict(name: str, shown: str, failure: AssertionError | None) -> dict[str, Any]:
     if not failure:
         return {"name": name, "shown": shown, "share": 1.0, "message": ""}
-    right, message = getattr(failure, "right", []), describe(failure)
+    right = getattr(failure, "right", [])
+    message = describe(failure)
     if message.endswith(f"numeric, not a {POSTERIOR}."):
         message += " Ask it for what is wanted, such as .interval() for an interval, or .mean()."
     if any(right):
         places = [str(place) for place, each in enumerate(right, start=1) if each]
-        which = f"number {places[0]} is" if len(places) == 1 else f"{len(places)} are"
-        which = f"numbers {', '.join(places)} are" if 1 < len(places) < 7 else which
+        if len(places) == 1:
+            which = f"number {places[0]} is"
+        elif len(places) < 7:
+            which = f"numbers {', '.join(places)} are"
+        else:
+            which = f"{len(places)} are"
         rest = message[0].lower() + message[1:]
         message = f"Of the {len(right)} values, {which} right. As for the rest, {rest}"
     share = sum(right) / len(right) if right else 0.0
@@ -78,6 +85,6 @@ def _shown(expression: ast.expr, namespace: dict[str, Any]) -> str:
         with contextlib.suppress(TypeError, ValueError):
             if not isinstance(value, str | None):
                 numbers = [f"{each:.8g}" for each in np.asarray(value, dtype=float).ravel()[:13]]
-                return ", ".join(numbers[:12] + ["…"] * len(numbers[12:]))
+                return ", ".join([*numbers[:12], "…"] if numbers[12:] else numbers)
         return repr(value)[:200]
     return ""
