@@ -12,10 +12,9 @@ from exactbayes._models.correlation.density import Method
 from exactbayes._models.correlation.pairs import correlation_from_stats
 from exactbayes._models.g_prior import log_slopes_factor, log_slopes_factor_given_g
 from exactbayes._posteriors.posterior import Posterior
-from exactbayes.explorers._explorer import Axis, Explorer, Frame, Plot, Slider, number
+from exactbayes.explorers._explorer import Axis, Explorer, Frame, Plot, Slider, figures, number
 from exactbayes.plotting import BLUE, GREEN, ORANGE, RED
 
-_METHODS = get_args(Method)
 _CORRELATIONS = np.array([0, 0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99])
 _EXPONENTS = (-2, -1.5, -1, -0.5, 0, 0.5, 1, 2, 3, 5, 10)
 _PERCENTILES = np.linspace(0.01, 0.99, 99)
@@ -45,7 +44,7 @@ def approximations(r: float, n: int) -> Explorer:
     correlation_from_stats(r, n)  # A bad r or n is refused now, and not when the figure is shown.
 
     def frame(r: float, n: int) -> Frame:
-        posteriors = [correlation_from_stats(r, n, method=method) for method in _METHODS]
+        posteriors = [correlation_from_stats(r, n, method=method) for method in get_args(Method)]
         exact = posteriors[0]
         rows = []
         percentiles = exact.ppf(_PERCENTILES)
@@ -65,10 +64,8 @@ def approximations(r: float, n: int) -> Explorer:
         "one, the refined tanh curve is close to it, and the tanh curve lies further from zero, "
         "the more so the stronger the correlation and the smaller the sample.",
         [
-            Slider.through(
-                "correlation r", np.union1d(-_CORRELATIONS, _CORRELATIONS).tolist(), float(r)
-            ),
-            Slider.through("pairs n", (5, 7, 10, 15, 25, 50, 100, 300, 1000), int(n)),
+            Slider("correlation r", np.union1d(-_CORRELATIONS, _CORRELATIONS), float(r)),
+            Slider("pairs n", (5, 7, 10, 15, 25, 50, 100, 300, 1000), int(n)),
         ],
         {"exact": BLUE, "small-t": ORANGE, "tanh": RED, "refined tanh": GREEN},
         ["method", "95% interval", "exact mass inside", "largest error (points)"],
@@ -130,9 +127,9 @@ def prior_exponent(r: float, n: int) -> Explorer:
         "prior's. A negative c moves the posterior away from zero and a positive c towards it, "
         "the more so the stronger the correlation and the smaller the sample.",
         [
-            Slider.through("exponent c", _EXPONENTS, -1.5),
-            Slider.through("correlation r", (0, 0.2, 0.5, 0.7, 0.9), float(r)),
-            Slider.through("pairs n", (5, 14, 30, 56, 140, 500), int(n)),
+            Slider("exponent c", _EXPONENTS, -1.5),
+            Slider("correlation r", (0, 0.2, 0.5, 0.7, 0.9), float(r)),
+            Slider("pairs n", (5, 14, 30, 56, 140, 500), int(n)),
         ],
         {"chosen c": RED, "uniform": BLUE},
         ["prior", "median", "95% interval", "shift in ζ (sd)"],
@@ -178,13 +175,17 @@ def bayes_factor(t: float, n: int) -> Explorer:
 
     def frame(t: float, n: int) -> Frame:
         odds = t * t / (n - 2)
-        cauchy = np.array([log_slopes_factor(odds, n, 1, scale) for scale in _SCALES])
+        cauchy = [log_slopes_factor(odds, n, 1, scale) for scale in _SCALES]
         normal = log_slopes_factor_given_g(odds, n, 1, np.log(n * _SCALES**2))
-        heights = [cauchy / np.log(10), normal / np.log(10)]
-        x = Axis("scale r of the prior", _SCALES[0], _SCALES[-1], logarithmic=True)
-        y = Axis("log₁₀ of the Bayes factor", -3, max(2, np.ceil(np.max(heights))))
+        heights = [cauchy, normal] / np.log(10)
+        x = Axis("scale r of the prior", _SCALES[0], _SCALES[-1], "log")
+        y = Axis("log₁₀ of the Bayes factor", -3, max(2, np.ceil(heights.max())))
         panel = Plot(x, y, _SCALES, heights, vertical=[_DEFAULT], horizontal=[0])
-        return Frame([panel], [_factors(row[_READ_OUT]) for row in heights])
+        rows = [
+            [f"10^{log:.1f}" if log > 6 else figures(10**log) for log in logs]
+            for logs in heights[:, _READ_OUT]
+        ]
+        return Frame([panel], rows)
 
     return Explorer(
         "The Bayes factor for a slope against the scale of its prior, which is Cauchy or normal. "
@@ -192,17 +193,10 @@ def bayes_factor(t: float, n: int) -> Explorer:
         "effect, and then falls without limit. At a fixed t, more rows move the peak to the left, "
         "until the default scale favours no slope.",
         [
-            Slider.through("t statistic", (0, 1, 2, 2.5, 3, 3.5, 4, 5), t),
-            Slider.through("rows n", (5, 10, 30, 100, 1000, 10_000), n),
+            Slider("t statistic", (0, 1, 2, 2.5, 3, 3.5, 4, 5), t),
+            Slider("rows n", (5, 10, 30, 100, 1000, 10_000), n),
         ],
         {"Cauchy": BLUE, "normal": RED},
         ["prior", *(f"B₁₀ at r = {scale:.2g}" for scale in _SCALES[_READ_OUT])],
         frame,
     )
-
-
-def _factors(logs: Floats) -> list[str]:
-    return [
-        f"10^{log:.1f}" if log > 6 else format(10**log, ",.0f" if log >= 2 else "#.3g")
-        for log in logs
-    ]

@@ -4,20 +4,21 @@ import base64
 import io
 import itertools
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from html import escape
 from importlib.resources import files
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from exactbayes._inputs.arrays import Floats
 from exactbayes.plotting import BLUE, GREEN, GREY, ORANGE, RED
 
+_HERE = files(__package__)
 # Positions reach the browser as whole steps along an axis, each well under a pixel.
 _STEPS = 5000
 # Each colour has its own dashes, in Matplotlib's terms and in SVG's.
@@ -34,56 +35,41 @@ def number(value: float, form: str = "g") -> str:
     return format(value, "z" + form).replace("-", "−")
 
 
-def unit_variance(size: int) -> Floats:
-    """Return evenly spaced values with mean 0 and sample variance 1."""
-    values = np.linspace(-1, 1, size)
-    return values / values.std(ddof=1)
+def figures(value: float) -> str:
+    """Format a positive number to three figures, or in full if it has more before the point."""
+    return format(value, ",.0f" if value >= 100 else "#.3g")
 
 
-class Slider(NamedTuple):
-    """A setting, the values at which it can stop, and the position at which it starts."""
+class Slider:
+    """A setting and its stops. It starts at ``value``, which takes the place of the nearest."""
 
-    label: str
-    stops: tuple[float, ...]
-    start: int
-
-    @classmethod
-    def through(cls, label: str, stops: Sequence[float], value: float) -> "Slider":
-        """Start at ``value``, which takes the place of the nearest stop."""
-        start = int(np.argmin(np.abs(np.subtract(stops, value))))
-        return cls(label, (*stops[:start], value, *stops[start + 1 :]), start)
-
-    @property
-    def texts(self) -> list[str]:
-        """The stops in words: whole numbers in full, and others to four figures."""
-        return [number(stop, ",.0f" if stop % 1 == 0 else ".4g") for stop in self.stops]
+    def __init__(self, label: str, stops: Any, value: float) -> None:
+        self.label = label
+        self.start = int(np.abs(np.subtract(stops, value)).argmin())
+        self.stops = [*stops]
+        self.stops[self.start] = value
+        self.texts = [number(stop, ",.0f" if stop % 1 == 0 else ".4g") for stop in self.stops]
 
 
-@dataclass(frozen=True)
-class Axis:
-    """An axis, its range and its ticks."""
+class Axis(NamedTuple):
+    """An axis and its range, on a linear or a log scale."""
 
     label: str
     low: float
     high: float
-    logarithmic: bool = False
+    scale: str = "linear"
 
-    @cached_property
-    def ticks(self) -> dict[float, str]:
-        """Round values within the range, few enough for a phone, and their labels."""
-        if self.logarithmic:
-            values = 10 ** np.arange(np.ceil(np.log10(self.low)), np.log10(self.high) + 1e-9)
-        else:
-            values = np.array(
-                MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(self.low, self.high)
-            )
-        inside = np.abs(self.fraction(values) - 0.5) < 0.5 + 1e-9
-        return {value: number(value, ".10g") for value in values[inside].round(12).tolist()}
+    def ticks(self) -> Floats:
+        """Return round values within the range, few enough for a phone."""
+        locator = LogLocator() if self.scale == "log" else MaxNLocator(6, steps=[1, 2, 2.5, 5, 10])
+        values = np.round(locator.tick_values(self.low, self.high), 12)
+        return values[(self.low <= values) & (values <= self.high)]
 
-    def fraction(self, values: Floats | Sequence[float]) -> Floats:
-        """Return how far along the axis each value lies."""
-        scale = np.log if self.logarithmic else np.asarray
-        return (scale(values) - scale(self.low)) / (scale(self.high) - scale(self.low))
+    def steps(self, values: Any) -> Any:
+        """Return how many steps along the axis each value lies."""
+        scaled = np.log if self.scale == "log" else np.asarray
+        fraction = (scaled(values) - scaled(self.low)) / (scaled(self.high) - scaled(self.low))
+        return np.rint(_STEPS * fraction.clip(-1, 2)).astype(int).tolist()
 
 
 class Plot(NamedTuple):
@@ -92,7 +78,7 @@ class Plot(NamedTuple):
     x: Axis
     y: Axis
     points: Floats
-    heights: Sequence[Floats]
+    heights: Iterable[Floats]
     vertical: Sequence[float] = ()
     horizontal: Sequence[float] = ()
 
@@ -128,7 +114,7 @@ class Explorer:
     def _repr_html_(self) -> str:
         picture = base64.b64encode(self._still).decode()
         alt = escape(f"{self.description} Here, {self._settings}.")
-        script = files(__package__).joinpath("explorer.js").read_text(encoding="utf-8")
+        script = (_HERE / "explorer.js").read_text("utf-8")
         # An HTML parser ends a script at the first "</script", even inside a string.
         data = json.dumps(self._data, separators=(",", ":")).replace("<", r"\u003c")
         # An untrusted notebook drops the script and keeps the rest.
@@ -148,23 +134,17 @@ class Explorer:
         panels = self.frame(*(each.stops[each.start] for each in self.sliders)).panels
         size = 4.8, 1 + 2.2 * len(panels)
         figure = Figure(figsize=size, dpi=140, facecolor="white", layout="constrained")
-        for ax, panel in zip(figure.subplots(len(panels), squeeze=False).flat, panels, strict=True):
-            for (name, colour), heights in zip(self.colours.items(), panel.heights, strict=True):
-                ax.plot(panel.points, heights, _DASHES[colour][0], color=colour, label=name)
-            for rule, places in ((ax.axvline, panel.vertical), (ax.axhline, panel.horizontal)):
-                for place in places:
-                    rule(place, color=GREY, linewidth=0.8, zorder=0)
-            ax.set_xscale("log" if panel.x.logarithmic else "linear")
-            for drawn, axis in ((ax.xaxis, panel.x), (ax.yaxis, panel.y)):
-                drawn.set_ticks(list(axis.ticks), list(axis.ticks.values()))
-                drawn.set_label_text(axis.label)
-            ax.set(xlim=(panel.x.low, panel.x.high), ylim=(panel.y.low, panel.y.high))
-            ax.minorticks_off()
+        for row, (x, y, points, heights, vertical, horizontal) in enumerate(panels, 1):
+            ax = figure.add_subplot(len(panels), 1, row)
+            for colour, curve in zip(self.colours.values(), heights, strict=True):
+                ax.plot(points, curve, _DASHES[colour][0], color=colour)
+            ax.vlines(vertical, y.low, y.high, GREY, linewidth=0.8, zorder=0)
+            ax.hlines(horizontal, x.low, x.high, GREY, linewidth=0.8, zorder=0)
+            ax.set(xscale=x.scale, xlim=(x.low, x.high), xlabel=x.label)
+            ax.set(ylim=(y.low, y.high), ylabel=y.label)
+            ax.xaxis.set_major_formatter("{x:.10g}")
         figure.legend(
-            *ax.get_legend_handles_labels(),
-            loc="outside upper center",
-            ncols=2,
-            title=self._settings,
+            ax.lines, self.colours, loc="outside upper center", ncols=2, title=self._settings
         )
         picture = io.BytesIO()
         figure.savefig(picture, format="png", dpi="figure")
@@ -172,43 +152,33 @@ class Explorer:
 
     @cached_property
     def _data(self) -> dict[str, Any]:
-        # Many frames share a curve, so each list of positions is sent once and cited by number.
-        lists: dict[tuple[int, ...], int] = {}
+        # Many frames share a curve or an axis, so each list is sent once and cited by number.
+        lists: dict[tuple, int] = {}
 
-        def place(axis: Axis, values: Floats | Sequence[float]) -> int:
-            steps = np.rint(_STEPS * axis.fraction(values).clip(-1, 2)).astype(int)
-            return lists.setdefault(tuple(steps.tolist()), len(lists))
+        def cite(items: Iterable) -> int:
+            return lists.setdefault(tuple(items), len(lists))
 
-        frames = []
-        axes: dict[Axis, int] = {}
-        for settings in itertools.product(*(slider.stops for slider in self.sliders)):
-            frame = self.frame(*settings)
-            panels = [
-                {
-                    "x": axes.setdefault(panel.x, len(axes)),
-                    "y": axes.setdefault(panel.y, len(axes)),
-                    "points": place(panel.x, panel.points),
-                    "heights": [place(panel.y, heights) for heights in panel.heights],
-                    "vertical": place(panel.x, panel.vertical),
-                    "horizontal": place(panel.y, panel.horizontal),
-                }
-                for panel in frame.panels
-            ]
-            frames.append({"panels": panels, "rows": frame.rows})
-        scales = [
-            {
-                "label": axis.label,
-                "ticks": place(axis, [*axis.ticks]),
-                "texts": [*axis.ticks.values()],
-            }
-            for axis in axes
+        @cache
+        def scale(axis: Axis) -> int:
+            ticks = axis.ticks()
+            texts = [number(tick, ".10g") for tick in ticks]
+            return cite([axis.label, cite(axis.steps(ticks)), *texts])
+
+        def drawn(plot: Plot) -> list[int]:
+            x, y, points, heights, vertical, horizontal = plot
+            across = map(x.steps, [points, vertical])
+            up = map(y.steps, [horizontal, *heights])
+            return [scale(x), scale(y), *map(cite, [*across, *up])]
+
+        settings = itertools.product(*(slider.stops for slider in self.sliders))
+        frames = [
+            {"panels": [*map(drawn, panels)], "rows": rows}
+            for panels, rows in itertools.starmap(self.frame, settings)
         ]
         return {
-            "style": files(__package__).joinpath("explorer.css").read_text(encoding="utf-8"),
+            "style": (_HERE / "explorer.css").read_text("utf-8"),
             "description": self.description,
-            "sliders": [
-                {"label": s.label, "texts": s.texts, "start": s.start} for s in self.sliders
-            ],
+            "sliders": [*map(vars, self.sliders)],
             "lines": [
                 {"name": name, "colour": colour, "dashes": _DASHES[colour][1]}
                 for name, colour in self.colours.items()
@@ -216,7 +186,6 @@ class Explorer:
             "columns": self.columns,
             "grey": GREY,
             "steps": _STEPS,
-            "axes": scales,
             "lists": list(lists),
             "frames": frames,
         }

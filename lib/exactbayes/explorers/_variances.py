@@ -21,8 +21,8 @@ from exactbayes.explorers._explorer import (
     Frame,
     Plot,
     Slider,
+    figures,
     number,
-    unit_variance,
 )
 from exactbayes.plotting import BLUE, GREEN, RED
 
@@ -62,7 +62,7 @@ def ratio_priors(f: float, k: int, n: int) -> Explorer:
 
     def frame(k: int, f: float) -> Frame:
         # These data have a mean square of f between groups, and of 1 within them.
-        y = np.add.outer(np.sqrt(f / n) * unit_variance(k), unit_variance(n)).ravel()
+        y = np.add.outer(np.sqrt(f / n) * _unit_variance(k), _unit_variance(n)).ravel()
         groups = np.repeat(np.arange(k), n)
         posteriors = [variance_components(y, groups, prior=prior).ratio for prior in _PRIORS]
         # The axis depends on f alone, so that the curves are seen to narrow as k grows.
@@ -71,7 +71,7 @@ def ratio_priors(f: float, k: int, n: int) -> Explorer:
         heights = [posterior.pdf(points) for posterior in posteriors]
         density = Axis("posterior density", 0, 1.05 * np.max(heights))
         estimate = [(f - 1) / n] if f >= 1 else []
-        rows = [[_figures(q) for q in each.ppf([0.025, 0.5, 0.975])] for each in posteriors]
+        rows = [[*map(figures, each.ppf(_LEVELS))] for each in posteriors]
         return Frame([Plot(x, density, points, heights, vertical=estimate)], rows)
 
     return Explorer(
@@ -79,8 +79,8 @@ def ratio_priors(f: float, k: int, n: int) -> Explorer:
         "right tail, and Jeffreys' prior gives the smallest ratios. As groups are added the three "
         "merge, and close in on the classical estimate, or on zero if that is negative.",
         [
-            Slider.through("groups k", (2, 3, 4, 5, 6, 8, 12, 20, 30, 50, 100), k),
-            Slider.through("F statistic", (0.25, 0.5, 1, 2, 3, 5, 10, 25), f),
+            Slider("groups k", (2, 3, 4, 5, 6, 8, 12, 20, 30, 50, 100), k),
+            Slider("F statistic", (0.25, 0.5, 1, 2, 3, 5, 10, 25), f),
         ],
         _COLOURS,
         ["prior", "2.5%", "median", "97.5%"],
@@ -110,7 +110,7 @@ def coverage(groups: ArrayLike, X: Any = None, *, intercept: bool = True) -> Exp
     design, (grouping,) = read_design(X, [labels(groups, "groups")], intercept, "raise")
     # This refuses a design that has no posterior.
     GroupedDesign(design, grouping.values, "one-at-a-time")
-    count = len(grouping.levels or ())
+    count = len(grouping.levels)
 
     @cache
     def curves(k: int) -> Floats:
@@ -124,14 +124,14 @@ def coverage(groups: ArrayLike, X: Any = None, *, intercept: bool = True) -> Exp
         )
 
     def frame(ratio: float, k: int) -> Frame:
-        x = Axis("true ratio θ₁", 0.04, 62.5, logarithmic=True)
+        x = Axis("true ratio θ₁", 0.04, 62.5, "log")
         # The axes stand still, at the range that the design's own size needs.
         lower = Axis("coverage, 0.05 quantile", 0, 1.05 * curves(count)[..., 0].max())
         upper = Axis(
             "coverage, 0.95 quantile", min(curves(count)[..., 1].min(), 0.92) - 0.02, 1.005
         )
         panels = [
-            Plot(x, y, np.array(_RATIOS), list(curves(k)[..., side]), [ratio], [level])
+            Plot(x, y, np.array(_RATIOS), curves(k)[..., side], [ratio], [level])
             for side, (y, level) in enumerate([(lower, 0.05), (upper, 0.95)])
         ]
         here = curves(k)[:, _RATIOS.index(ratio)]
@@ -142,8 +142,8 @@ def coverage(groups: ArrayLike, X: Any = None, *, intercept: bool = True) -> Exp
         "Near zero every quantile covers too often. Away from zero the one-at-a-time prior keeps "
         "to both levels, and the other two approach them as groups are added.",
         [
-            Slider.through("true ratio θ₁", _RATIOS, 1),
-            Slider.through("groups k", [count * times for times in (1, 2, 4, 8)], count),
+            Slider("true ratio θ₁", _RATIOS, 1),
+            Slider("groups k", [count * times for times in (1, 2, 4, 8)], count),
         ],
         _COLOURS,
         ["prior", "0.05 quantile", "0.95 quantile", "90% interval"],
@@ -151,8 +151,10 @@ def coverage(groups: ArrayLike, X: Any = None, *, intercept: bool = True) -> Exp
     )
 
 
-def _figures(value: float) -> str:
-    return format(value, ",.0f" if value >= 100 else "#.3g")
+def _unit_variance(size: int) -> Floats:
+    """Return evenly spaced values with mean 0 and sample variance 1."""
+    values = np.linspace(-1, 1, size)
+    return values / values.std(ddof=1)
 
 
 def agreement(n: int, k: int, rater: float, residual: float) -> Explorer:
@@ -201,9 +203,9 @@ def agreement(n: int, k: int, rater: float, residual: float) -> Explorer:
         "towards zero until there are more raters. When a few raters happen to be alike, the usual "
         "approximation has no such tail.",
         [
-            Slider.through("subjects", (6, 20, 100), n),
-            Slider.through("raters", (2, 3, 5, 20), k),
-            Slider.through("rater variance", (0, 0.02, 0.3, 2), rater),
+            Slider("subjects", (6, 20, 100), n),
+            Slider("raters", (2, 3, 5, 20), k),
+            Slider("rater variance", (0, 0.02, 0.3, 2), rater),
         ],
         {"agreement": BLUE, "usual": RED, "consistency": GREEN},
         ["curve", "2.5%", "median", "97.5%"],
@@ -214,8 +216,8 @@ def agreement(n: int, k: int, rater: float, residual: float) -> Explorer:
 def _fit_table(n: int, k: int, error: float, rows: float, columns: float) -> Any:
     """Fit a table of n rows and k columns that has these mean squares."""
     subject, rater = np.indices((n, k)).reshape(2, -1)
-    down = unit_variance(n)[subject]
-    across = unit_variance(k)[rater]
+    down = _unit_variance(n)[subject]
+    across = _unit_variance(k)[rater]
     y = (rows / k) ** 0.5 * down + (columns / n) ** 0.5 * across + error**0.5 * down * across
     return fit("y ~ (1|subject) + (1|rater)", {"y": y, "subject": subject, "rater": rater})
 
@@ -295,7 +297,7 @@ def origin(y: ArrayLike, x: ArrayLike, groups: ArrayLike) -> Explorer:
         "The posterior of the mean slope, and the spread of the true lines, under two models. The "
         "correlated model's curves do not move with the origin. With independent slopes the lines "
         "are always closest at the origin, and a distant one makes the posterior too narrow.",
-        [Slider.through("origin", (first + _PLACES * (last - first)).tolist(), first)],
+        [Slider("origin", first + _PLACES * (last - first), first)],
         {"correlated": BLUE, "independent": RED},
         ["model", "2.5%", "97.5%", "ρ"],
         frame,

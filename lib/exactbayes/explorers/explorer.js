@@ -16,23 +16,26 @@ function explore(root, data) {
   const upright = (x, y1, y2) => svg("line", { x1: x, x2: x, y1, y2, stroke: data.grey });
   const level = (y, x1, x2) => svg("line", { y1: y, y2: y, x1, x2, stroke: data.grey });
 
+  // A panel cites its axes and its positions by their numbers in `data.lists`.
   function plot(panel) {
-    const [x, y] = [data.axes[panel.x], data.axes[panel.y]];
-    const curves = panel.heights.map((list, i) => {
-      const points = data.lists[panel.points].map((at, j) => [at, -data.lists[list][j]]);
+    const axis = ([label, ticks, ...texts]) => ({ label, ticks: data.lists[ticks], texts });
+    const [xAxis, yAxis, places, vertical, horizontal, ...heights] = panel.map((i) => data.lists[i]);
+    const [x, y] = [axis(xAxis), axis(yAxis)];
+    const curves = heights.map((curve, i) => {
+      const points = places.map((at, j) => [at, -curve[j]]);
       return svg("polyline", { points: points.join(" "), ...stroke(data.lines[i]) });
     });
     const viewBox = `0 ${-data.steps} ${data.steps} ${data.steps}`;
     const marks = [
       upright(0, 0, "100%"),
       level("100%", 0, "100%"),
-      ...data.lists[panel.vertical].map((at) => upright(across(at), 0, "100%")),
-      ...data.lists[panel.horizontal].map((at) => level(up(at), 0, "100%")),
-      ...data.lists[x.ticks].flatMap((at, i) => [
+      ...vertical.map((at) => upright(across(at), 0, "100%")),
+      ...horizontal.map((at) => level(up(at), 0, "100%")),
+      ...x.ticks.flatMap((at, i) => [
         upright(across(at), "100%", "102%"),
         svg("text", { x: across(at), y: "100%", dy: 18, "text-anchor": "middle" }, x.texts[i]),
       ]),
-      ...data.lists[y.ticks].flatMap((at, i) => [
+      ...y.ticks.flatMap((at, i) => [
         level(up(at), -4, 0),
         svg("text", { x: -7, y: up(at), dy: 4, "text-anchor": "end" }, y.texts[i]),
       ]),

@@ -40,14 +40,14 @@ class Sent:
         return np.array([numbers(" ".join(row)) for row in self.frame(*settings)["rows"]])
 
     def curves(self, *settings, panel=0):
-        drawn = self.frame(*settings)["panels"][panel]
-        heights = [self._read(drawn["y"], each) for each in drawn["heights"]]
-        return self._read(drawn["x"], drawn["points"]), heights
+        cited = self.frame(*settings)["panels"][panel]
+        x, y, points, _, _, *heights = (self.data["lists"][each] for each in cited)
+        return self._read(x, points), [self._read(y, each) for each in heights]
 
     def _read(self, axis, positions):
-        axis, lists = self.data["axes"][axis], self.data["lists"]
-        scale = np.polyfit(lists[axis["ticks"]], numbers(" ".join(axis["texts"])), 1)
-        return np.polyval(scale, lists[positions])
+        _, ticks, *texts = axis
+        scale = np.polyfit(self.data["lists"][ticks], numbers(" ".join(texts)), 1)
+        return np.polyval(scale, positions)
 
 
 def assert_drawn(heights, expected):
@@ -205,7 +205,7 @@ def test_text_stays_text_in_the_page():
     axis = Axis(text, 0, 1)
     frame = Frame([Plot(axis, axis, np.array([0, 1]), [np.array([0, 1])])], [[text]])
     lines = {text: RED}
-    sent = Sent(explorers.Explorer(text, [Slider(text, (1,), 0)], lines, [text], lambda _: frame))
+    sent = Sent(explorers.Explorer(text, [Slider(text, (1,), 1)], lines, [text], lambda _: frame))
     page = BeautifulSoup(sent.html, "html.parser")
     assert [tag.name for tag in page.find_all()] == ["div", "img", "p", "script"]
     assert page.img["alt"].startswith(text)
@@ -214,8 +214,8 @@ def test_text_stays_text_in_the_page():
 
 @pytest.mark.parametrize(("value", "stops"), [(9, (5, 9, 25)), (1, (1, 10, 25)), (99, (5, 10, 99))])
 def test_a_slider_starts_at_the_readers_own_value(value, stops):
-    slider = Slider.through("n", (5, 10, 25), value)
-    assert (slider.stops, slider.stops[slider.start]) == (stops, value)
+    slider = Slider("n", (5, 10, 25), value)
+    assert (tuple(slider.stops), slider.stops[slider.start]) == (stops, value)
 
 
 @pytest.mark.parametrize(
