@@ -66,13 +66,11 @@ def column(table: pd.DataFrame, name: Any, *, labels: bool = False) -> pd.Series
     Capitals and surrounding spaces do not matter, if only one heading matches. A row that is
     labelled as a total, in this column or the table's first, is refused.
     """
-    if table.index.has_duplicates:
-        raise ValueError("Some rows share an index. Number them with reset_index(drop=True).")
     alike = [each for each in table if clean_label(each).casefold() == clean_label(name).casefold()]
     if not alike and len(str(name)) == 1:
         raise ValueError(
             f"There is no column {name!r} among {[*table]}. A list needs its square brackets, even "
-            "around one heading."
+            "around one heading. For strange headings, give read its sep= or skiprows=."
         )
     heading: list[Any] = alike if len(alike) == 1 else [name]
     # A gap would otherwise turn the label 1 into 1.0.
@@ -83,13 +81,17 @@ def column(table: pd.DataFrame, name: Any, *, labels: bool = False) -> pd.Series
         nan_policy="omit",
         check_totals=_recipe.check_totals,
     ).iloc[:, 0]
+    # Columns that have slipped repeat the index too, and tidy must be first to say so.
+    if table.index.has_duplicates:
+        raise ValueError("Some rows share an index. Number them with reset_index(drop=True).")
     for words in (table.iloc[:, 0], values):
         if _recipe.check_totals and words.dtype.kind == "O":
             once = words.drop_duplicates(keep=False).astype(str)
             for row, word in once[once.str.fullmatch(_SUMMARY)].items():
                 raise ValueError(
                     f"Row {row} is called {word!r}, and seems to sum up others. Remove it with "
-                    f"drop(index={row!r}); if it is an observation, pass check_totals=False."
+                    f"drop(index={row!r}); if it is an observation, begin with "
+                    "start(check_totals=False)."
                 )
     return values.rename(name)
 

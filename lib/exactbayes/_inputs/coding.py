@@ -7,7 +7,7 @@ for every level, unless an earlier term already spans their sum.
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress, product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,19 +23,13 @@ _MANY_LEVELS = 30
 Evaluated = Mapping[Predictor, NDArray[Any]]
 
 
-class Block(NamedTuple):
+class Block:
     """Neighbouring columns. ``full_rank`` says of each predictor if every level has a column."""
 
-    full_rank: dict[Predictor, bool]
-    start: int = 0
-
-    @property
-    def width(self) -> int:
-        return math.prod(len(each.suffixes) + full for each, full in self.full_rank.items())
-
-    @property
-    def columns(self) -> slice:
-        return slice(self.start, self.start + self.width)
+    def __init__(self, full_rank: dict[Predictor, bool], start: int = 0) -> None:
+        self.full_rank = full_rank
+        self.width = math.prod(len(each.suffixes) + full for each, full in full_rank.items())
+        self.columns = slice(start, start + self.width)
 
     def margins(self) -> list["Block"]:
         """Return what earlier blocks span, so that a category here needs a column less."""
@@ -44,10 +38,6 @@ class Block(NamedTuple):
             for each, full_rank in self.full_rank.items()
             if each.levels and not full_rank
         ]
-
-    def has_empty_cell(self) -> bool:
-        seen = cells_seen(self.full_rank)
-        return seen.ndim > 1 and not seen.all()
 
     def coded(self, evaluated: Evaluated, rows: int) -> Floats:
         """Return these columns alone."""
@@ -113,7 +103,6 @@ class Coder:
         self.kept: Any = slice(None)
         self._observed = {each: each.observed for each in self.predictors}
         self.matrix = self._assemble(self._observed, rows)
-        self.incomplete = [each for each in self.blocks if each.has_empty_cell()]
         self.names = tuple(name for block in self.blocks for name in block.names())
 
     def __call__(self, values: Values, rows: int) -> Floats:
@@ -135,12 +124,18 @@ class Coder:
         """Drop the columns of an interaction that combinations with no rows make redundant."""
         rows = len(self.matrix)
         kept = np.ones(self.width, dtype=bool)
+        self.incomplete = [
+            block
+            for block in self.blocks
+            if sum(bool(each.levels) for each in block.full_rank) > 1
+            and not cells_seen(block.full_rank).all()
+        ]
         for block in self.incomplete:
             margins = [margin.coded(self._observed, rows) for margin in block.margins()]
             # Taken last, the first level that has rows is dropped, and so becomes the baseline.
             columns = np.hstack([*margins, self.matrix[:, block.columns][:, ::-1]])
             needed = np.count_nonzero(columns, axis=0) > 0
-            check_size(rows, needed.sum(), self.variables)
+            check_size(rows, needed.sum(), self.predictors)
             needed[needed] = _independent(columns[:, needed])
             kept[block.columns] = needed[::-1][: block.width]
         if kept.all():
@@ -191,15 +186,11 @@ class Coder:
             if len(block.full_rank) == 1 and not each.baseline
             if len(each.levels) >= _MANY_LEVELS and full_rank != self.intercept
         ]
-        return max(found, key=lambda pair: len(pair[0].levels or ()), default=None)
-
-    @property
-    def variables(self) -> list[Variable]:
-        return [*dict.fromkeys(v for predictor in self.predictors for v in predictor.variables)]
+        return max(found, key=lambda pair: len(pair[0].levels), default=None)
 
     def _assemble(self, evaluated: Evaluated, rows: int) -> Floats:
         # Empty cells may yet bring the columns of an interaction within the limit.
-        check_size(rows, self.width, self.variables, slack=10)
+        check_size(rows, self.width, self.predictors, slack=10)
         matrix = np.zeros((rows, self.width), order="F")
         for block in self.blocks:
             block.fill(matrix[:, block.columns], evaluated)
@@ -221,7 +212,7 @@ def cells_seen(predictors: Iterable[Predictor]) -> Booleans:
 def check_size(
     rows: int,
     coefficients: int,
-    variables: Sequence[Variable],
+    variables: Sequence[Variable | Predictor],
     most: int = _MOST_COEFFICIENTS,
     slack: int = 1,
 ) -> None:
@@ -235,7 +226,7 @@ def check_size(
         )
 
 
-def level_counts(variables: Sequence[Variable]) -> str:
+def level_counts(variables: Sequence[Variable | Predictor]) -> str:
     return "".join(f" {v.name} has {len(v.levels):,} levels." for v in variables if v.levels)
 
 

@@ -3,9 +3,9 @@
 import math
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Collection, Hashable, Mapping, Sequence
-from itertools import compress
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from itertools import compress, pairwise
 from typing import Any, Literal, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -14,7 +14,7 @@ import pandas as pd
 from narwhals.dependencies import is_into_dataframe, is_into_series
 from numpy.typing import NDArray
 
-from exactbayes._inputs.arrays import EPSILON, Booleans, Floats
+from exactbayes._inputs.arrays import EPSILON, Booleans, Floats, Integers
 
 NanPolicy = Literal["raise", "omit"]
 _TIDY = "eb.tidy(table, measurements=[{!r}]), which converts it or says how to"
@@ -23,16 +23,19 @@ _NUMERAL = re.compile(r"[-+−]?[\d.,]*\d([eE][-+]?\d+)?")
 # Spaces, Excel's code for a line break, a last stop, and the marks that join two words.
 _UNTELLING = re.compile(r"\s|_x000[9ad]_|[.,;:。]+\s*$|(?<=[^\W\d_])[-._]+(?=\s*[^\W\d_])")
 _PUNCTUATION = str.maketrans("‘’“”‐–—−", "''\"\"----")
-_MOST_LISTED = 12
 
 
 class Column(NamedTuple):
-    """Numbers, or positions in ``levels``; a missing value is NaN in either."""
+    """Numbers, which are NaN where missing; or positions in ``levels``, which are then -1."""
 
     name: str
     values: NDArray[Any]
     index: pd.Index | None = None  # type: ignore[assignment]
-    levels: tuple[Hashable, ...] | None = None
+    levels: tuple[Hashable, ...] = ()
+
+    @property
+    def missing(self) -> Booleans:
+        return self.values < 0 if self.values.dtype.kind == "i" else np.isnan(self.values)
 
 
 def numbers(values: Any, name: str) -> Column:
@@ -61,18 +64,23 @@ def labels(values: Any, name: str, *, twins: bool = False) -> Column:
     codes, found = pd.factorize(data, sort=declared or data.dtype.kind != "O")
     # NumPy would list dates in nanoseconds as integers.
     levels: list[Any] = (pd.Index(found) if found.dtype.kind in "mM" else found).tolist()
-    if data.dtype.kind != "O":
-        return Column(name, np.where(codes < 0, np.nan, codes), index, tuple(levels))
-    if any(isinstance(level, str) for level in levels):
-        levels = [clean_label(level) for level in levels]
-    distinct = [level for level in dict.fromkeys(levels) if level != ""]
-    if not declared:
-        distinct.sort()
-        if not twins:
-            _refuse_twins([level for level in distinct if isinstance(level, str)], name)
-    place = {level: position for position, level in enumerate(distinct)}
-    positions = np.array([*(place.get(level, np.nan) for level in levels), np.nan])
-    return Column(name, positions[codes], index, tuple(distinct))
+    if data.dtype.kind == "O":
+        if any(isinstance(level, str) for level in levels):
+            levels = [*map(clean_label, levels)]
+        distinct = [level for level in dict.fromkeys(levels) if level != ""]
+        if not declared:
+            distinct.sort()
+            if not twins:
+                _refuse_twins([level for level in distinct if isinstance(level, str)], name)
+        codes = recode(codes, levels, distinct)
+        levels = distinct
+    return Column(name, codes, index, tuple(levels))
+
+
+def recode(codes: Integers, old: Sequence[Hashable], new: Sequence[Hashable]) -> Integers:
+    """Turn positions among some levels into positions among others, or -1 if there is none."""
+    place = {level: code for code, level in enumerate(new)}
+    return np.array([*(place.get(level, -1) for level in old), -1])[codes]
 
 
 def covariate(values: Any, name: str) -> Column:
@@ -85,8 +93,7 @@ def covariate(values: Any, name: str) -> Column:
     column = labels(values, name)
     levels = np.array(column.levels, dtype=object)
     numeral = np.array([bool(_NUMERAL.fullmatch(level)) for level in levels])
-    by_row = column.values[~np.isnan(column.values)].astype(np.intp)
-    if numeral.any() and max(numeral.mean(), numeral[by_row].mean()) >= 0.5:
+    if numeral.any() and max(numeral.mean(), numeral[column.values[~column.missing]].mean()) >= 0.5:
         beside = "".join(f", beside '{word}'" for word in levels[~numeral][:1])
         raise ValueError(
             f"{name} holds numbers as text, such as '{levels[numeral][0]}'{beside}. If it is a "
@@ -94,6 +101,11 @@ def covariate(values: Any, name: str) -> Column:
             'astype("category").'
         )
     return column
+
+
+def as_pandas(values: NDArray[Any], levels: tuple) -> Any:
+    """Return a column's values as pandas would hold them."""
+    return pd.Categorical.from_codes(values, pd.Index(levels)) if levels else values
 
 
 def clean_label(label: Any) -> str:
@@ -120,31 +132,30 @@ def parse_numbers(column: Any) -> tuple[Floats, list[Any]]:
 def complete_rows(columns: Sequence[Column], nan_policy: NanPolicy) -> list[Column]:
     """Check that columns line up, and deal with missing values.
 
-    Labels become integer codes. If any column has an index, all get that of the rows kept.
+    If any column has an index, all get that of the rows kept.
     """
     choice(nan_policy, "nan_policy", ("raise", "omit"))
     first = columns[0]
-    missing = np.zeros(len(first.values), dtype=bool)
     for column in columns:
         if len(column.values) != len(first.values):
             raise ValueError(
                 f"{first.name} and {column.name} have unequal lengths, {len(first.values)} and "
                 f"{len(column.values)}. They need one value each for every row."
             )
-        missing |= np.isnan(column.values)
-    index = shared_index([(column.name, column.index) for column in columns])
+    index = shared_index((column.name, column) for column in columns)
+    missing = np.logical_or.reduce([column.missing for column in columns])
     if np.count_nonzero(missing):
         if nan_policy == "raise":
-            names = [each.name for each in columns if np.isnan(each.values[missing.argmax()])]
+            names = [column.name for column in columns if column.missing[missing.argmax()]]
             raise ValueError(
                 f"A value is missing (NaN) in row {row_name(index, missing)} of "
                 f"{' and '.join(names)}; {missing.sum()} of {len(missing)} rows are incomplete. "
                 'Pass nan_policy="omit" to leave them out, or remove wholly empty rows from the '
                 'table with dropna(how="all").'
             )
-        columns = [column._replace(values=column.values[~missing]) for column in columns]
+        columns = [_select(column, ~missing) for column in columns]
         index = None if index is None else index[~missing]
-    return [_used_levels(column)._replace(index=index) for column in columns]
+    return [column._replace(index=index) for column in columns]
 
 
 def standardise(values: Floats) -> tuple[float, float, Floats]:
@@ -178,7 +189,7 @@ def standardise_response(y: Floats, intercept: bool) -> tuple[float, float, Floa
 def finite(values: Any, name: str) -> Floats:
     """Read one number or several, none of them missing, as a flat array."""
     column = numbers(values if np.ndim(values) or is_table(values) else [values], name)
-    if (missing := np.isnan(column.values)).any():
+    if (missing := column.missing).any():
         raise ValueError(f"{column.name} is missing in row {row_name(column.index, missing)}.")
     return column.values
 
@@ -258,20 +269,20 @@ def row_name(index: pd.Index | None, flags: Booleans) -> Any:
     return position if index is None else index[position]
 
 
-def list_some(words: Sequence[str]) -> str:
+def list_some(words: Sequence[str], most: int = 12) -> str:
     """Join words for a message, counting those that are too many to show."""
-    rest = len(words) - _MOST_LISTED
-    return ", ".join(words[:_MOST_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
+    return ", ".join(words[:most]) + f" and {len(words) - most:,} more" * (len(words) > most)
 
 
 def _refuse_twins(levels: Sequence[str], name: str) -> None:
     """Refuse two labels that differ only in case, spacing, stops or the form of a character."""
     seen: dict[str, str] = {}
     for level in levels:
-        folded = level.casefold()
-        if not level.isascii():
-            folded = unicodedata.normalize("NFKC", level).casefold().translate(_PUNCTUATION)
-            folded = "".join(c for c in folded if unicodedata.category(c) != "Cf")
+        folded = unicodedata.normalize("NFKC", level).casefold()
+        if not folded.isascii():
+            folded = "".join(
+                c for c in folded.translate(_PUNCTUATION) if unicodedata.category(c) != "Cf"
+            )
         if (twin := seen.setdefault(_UNTELLING.sub("", folded), level)) != level:
             raise ValueError(
                 f"{name} holds both {twin!r} and {level!r}. If they are one group, spell them "
@@ -289,11 +300,9 @@ def _one_dimensional(values: Any, name: str) -> tuple[Any, str, pd.Index | None]
         name, values = columns.popitem()
     own_name, values = named_values(values)
     name = own_name or name
-    if isinstance(values, pd.Series):
-        data = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
-        return data, name, values.index
-    if isinstance(values, pd.api.extensions.ExtensionArray | pd.Index):
-        return _one_dimensional(pd.Series(values), name)[0], name, None
+    index = values.index if isinstance(values, pd.Series) else None
+    if isinstance(getattr(values, "dtype", None), pd.api.extensions.ExtensionDtype):
+        return pd.array(values, copy=False), name, index
     if np.ma.isMaskedArray(values):
         values = values.tolist()
     data = np.asarray(values)
@@ -303,18 +312,18 @@ def _one_dimensional(values: Any, name: str) -> tuple[Any, str, pd.Index | None]
     if isinstance(values, str) and "~" in values:
         raise ValueError(f"{name} must be a column. For a formula, use fit({values!r}, data).")
     if data.ndim == 0 or data.shape[1:] not in ((), (1,)):
-        found = f"a table of shape {data.shape}" if data.ndim else f"a {type(values).__name__}"
+        found = f"a table of shape {data.shape}" if data.ndim else f"{values!r:.40}"
         raise ValueError(f"{name} must be one column (a list, array or Series), not {found}.")
-    return data.reshape(-1), name, None
+    return data.reshape(-1), name, index
 
 
-def _used_levels(column: Column) -> Column:
-    if column.levels is None:
-        return column
-    codes = column.values.astype(np.intp)
-    used = np.bincount(codes) > 0
-    levels = tuple(compress(column.levels, used))
-    return column._replace(values=(np.cumsum(used) - 1)[codes], levels=levels)
+def _select(column: Column, rows: Booleans) -> Column:
+    """Return some rows of a column, without the levels that only the others had."""
+    values = column.values[rows]
+    if not column.levels:
+        return Column(column.name, values)
+    used = np.bincount(values) > 0
+    return Column(column.name, used.cumsum()[values] - 1, None, (*compress(column.levels, used),))
 
 
 def is_table(value: Any) -> bool:
@@ -339,16 +348,18 @@ def table_columns(
 ) -> dict[str, Any]:
     """Return these columns, or all, without reading any other. Only pandas' have an index."""
     table = _keyed(table)
-    counts = Counter(map(str, table))
-    wanted = counts if names is None else names
-    for name in wanted:
-        if not counts[name]:
-            known = ", ".join(map(repr, [*counts][:30])) + ", ..." * (len(counts) > 30)
+    keys = defaultdict(list)
+    for key in table:
+        keys[str(key)].append(key)
+    columns = {}
+    for name in keys if names is None else names:
+        if name not in keys:
+            known = list_some([*map(repr, keys)], 30)
             raise ValueError(f"There is no column {name!r}. The columns are {known}.{remedy}")
-        if counts[name] > 1:
-            raise ValueError(f"{counts[name]} columns are named {name!r}. Rename all but one.")
-    keys = {str(key): key for key in table}
-    return {name: named_values(table[keys[name]])[1] for name in wanted}
+        if (count := len(keys[name])) > 1:
+            raise ValueError(f"{count} columns are named {name!r}. Rename all but one.")
+        _, columns[name] = named_values(table[keys[name][0]])
+    return columns
 
 
 def as_columns(X: Any) -> dict[str, Any]:
@@ -362,30 +373,20 @@ def as_columns(X: Any) -> dict[str, Any]:
     array = X if hasattr(X, "dtype") else np.array(X, dtype=object)
     if array.ndim < 2:
         return {name or "x": X}
-    count = array.shape[1]
-    return {"x" if count == 1 else f"x{j + 1}": array[:, j] for j in range(count)}
+    return {f"x{j}" if array.shape[1] > 1 else "x": each for j, each in enumerate(array.T, 1)}
 
 
-def shared_index(indexes: Sequence[tuple[str, pd.Index | None]]) -> pd.Index | None:
+def shared_index(columns: Iterable[tuple[str, Any]]) -> pd.Index | None:
     """Return the index of those named columns that have one, or refuse two that disagree."""
-    given = [(name, index) for name, index in indexes if index is not None]
-    for name, index in given[1:]:
-        if not index.equals(given[0][1]):
+    given = [(name, c.index) for name, c in columns if isinstance(getattr(c, "index", 0), pd.Index)]
+    for (name, index), (other, other_index) in pairwise(given):
+        if not index.equals(other_index):
             raise ValueError(
-                f"The indexes of {given[0][0]} and {name} disagree, so it is unclear which "
-                "values belong together. Put them in one DataFrame to match them by index, or "
-                "pass .to_numpy() to match them by position."
+                f"The indexes of {name} and {other} disagree, so it is unclear which values belong "
+                "together. Put them in one DataFrame to match them by index, or pass .to_numpy() "
+                "to match them by position."
             )
     return given[0][1] if given else None
-
-
-def to_pandas(table: Any) -> pd.DataFrame:
-    """Return any table as pandas', which is left as it is."""
-    if isinstance(table, pd.DataFrame):
-        return table
-    columns = table_columns(table)
-    shared_index([(name, c.index) for name, c in columns.items() if isinstance(c, pd.Series)])
-    return pd.DataFrame(columns)
 
 
 def named_values(column: Any) -> tuple[str | None, Any]:

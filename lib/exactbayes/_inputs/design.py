@@ -1,6 +1,6 @@
 """A model's design, from a reader's X or a formula, and the new rows at which it is to predict."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -28,7 +28,7 @@ from exactbayes._inputs.columns import (
     table_columns,
 )
 from exactbayes._inputs.notation import INTERCEPT, Term
-from exactbayes._inputs.predictors import Predictor, Values, Variable
+from exactbayes._inputs.predictors import TRUTH, Predictor, Values, Variable
 
 _BACKTICKS = " In a formula, a name that has spaces or signs goes in `backticks`."
 
@@ -106,7 +106,7 @@ class Design(NamedTuple):
         if len(lengths) > 1:
             raise ValueError(f"The columns of the new X have unequal lengths, {sorted(lengths)}.")
         rows = max(lengths, default=1)
-        index = shared_index([(name, c.index) for name, c in used if isinstance(c, pd.Series)])
+        index = shared_index(used)
         values = {v.name: np.resize(v.read(given[v.name]), rows) for v in self.variables}
         remedy = " For a new group, leave its label out or give None."
         codes = {f.name: np.resize(f.codes(labelled.get(f.name), remedy), rows) for f in factors}
@@ -155,12 +155,12 @@ def read_design(
     kept = complete_rows([*others, *read], nan_policy)
     rows = len(kept[0].values)
     terms = [INTERCEPT] * bool(intercept) + [(notation.alias(name),) for name in table]
-    design = code_design(terms, kept[len(others) :], rows, earlier, proper)
+    design = _code_design(terms, kept[len(others) :], rows, earlier, proper)
     named = earlier.named if earlier else has_names(X)
     return design._replace(named=named, left_out=len(others[0].values) - rows), kept[: len(others)]
 
 
-def code_design(
+def _code_design(
     terms: Sequence[Term],
     columns: Sequence[Column],
     rows: int,
@@ -180,8 +180,7 @@ def code_design(
     if not proper:
         coder.allow_for_empty_cells()
     names = coder.names
-    known = {variable.name: variable for variable in coder.variables}
-    variables = tuple(known.get(column.name) or Variable.of(column) for column in columns)
+    variables = tuple(map(Variable.of, columns))
     check_size(rows, len(names), variables)
     if rows <= len(names) and not proper:
         raise ValueError(
@@ -216,7 +215,7 @@ def _continued(
     for column in (each for each in columns if each.name in known):
         old = known[column.name]
         new = Variable.of(column)
-        if (old.levels is None) != (new.levels is None):
+        if bool(old.levels) != bool(new.levels):
             raise ValueError(f"{old.name} is a category in one fit and a number in the other.")
         values[old.name] = column.values
         if old.levels:
@@ -270,16 +269,17 @@ class RandomTerm(NamedTuple):
     def of(cls, columns: Sequence[Column]) -> Self:
         """Return an intercept for each combination of these columns' labels."""
         factors = tuple(map(Variable.of, columns))
-        labels = [factor.levels or () for factor in factors]
+        _, codes, _, levels = columns[0]
         if len(columns) == 1:
-            cells = np.arange(len(labels[0]))
-            return cls(columns[0].values, labels[0], factors, cells)
-        shape = [*map(len, labels)]
-        flat = np.ravel_multi_index([column.values for column in columns], shape)
-        cells, codes = np.unique(flat, return_inverse=True)
-        places = zip(labels, np.unravel_index(cells, shape), strict=True)
-        levels = tuple(zip(*([names[i] for i in place] for names, place in places), strict=True))
-        return cls(codes, levels, factors, cells)
+            return cls(codes, levels, factors, np.arange(len(levels)))
+        places = [column.values for column in columns]
+        cells, rows, codes = np.unique(
+            _cells(places, factors), return_index=True, return_inverse=True
+        )
+        each = [
+            [column.levels[code] for code in column.values[rows].tolist()] for column in columns
+        ]
+        return cls(codes, tuple(zip(*each, strict=True)), factors, cells)
 
     @property
     def grouping(self) -> str:
@@ -302,25 +302,15 @@ class RandomTerm(NamedTuple):
     def at(self, points: NewRows) -> tuple[Integers, Floats]:
         """Return each point's level, which is -1 if it is new, and the weight of its effect."""
         rows = len(points.matrix)
-        codes = np.array([points.groups[factor.name] for factor in self.factors])
-        shape = [len(factor.levels or ()) for factor in self.factors]
-        cells = np.ravel_multi_index(tuple(codes), shape, mode="clip")
+        cells = _cells([points.groups[factor.name] for factor in self.factors], self.factors)
         place = self.cells[:-1].searchsorted(cells)
-        known = (codes >= 0).all(axis=0) & (self.cells[place] == cells)
         weights = self.slope(points.values, rows)[:, self.column] if self.slope else np.ones(rows)
-        return np.where(known, place, -1), weights
+        return np.where(self.cells[place] == cells, place, -1), weights
 
 
-def bracket_terms(
-    grouping: Sequence[Column], coder: Coder, matrix: Floats, bracket: int
-) -> list[RandomTerm]:
-    """Return a term for each column that ``coder`` makes of the left side of (x|g)."""
-    intercept = RandomTerm.of(grouping)._replace(bracket=bracket)
-    slopes = [
-        intercept._replace(values=matrix[:, column], slope=coder, column=column)
-        for column in range(coder.intercept, len(coder.names))
-    ]
-    return [intercept] * coder.intercept + slopes
+def _cells(codes: Sequence[Integers], factors: Sequence[Variable]) -> Integers:
+    """Number the combinations of levels. A label that is not given wraps round to a spare level."""
+    return np.ravel_multi_index(codes, [len(factor.levels) + 1 for factor in factors], mode="wrap")
 
 
 def read_formula(
@@ -330,36 +320,40 @@ def read_formula(
     earlier: Design | None = None,
     proper: bool = False,
 ) -> tuple[Design, Column, list[RandomTerm]]:
-    """Read the columns that a formula uses, and code their complete rows by `code_design`."""
+    """Read the columns that a formula uses, and code their complete rows."""
     parsed = notation.parse(formula, dict.fromkeys(headings(data)))
     in_response = notation.columns_in(parsed.response)
     table = table_columns(data, in_response + parsed.columns, _BACKTICKS)
     terms = parsed.fixed + [term for bracket in parsed.random for term in bracket.terms]
-    used = notation.columns_in(str(terms))
+    in_terms = notation.columns_in(str(terms))
     undeclared = [each for term in terms for each in term if not notation.declared_category(each)]
     # A column may have several roles, as pen has in y ~ pen + (1|pen), and is read for each.
-    readers = {("response", name): numbers for name in in_response}
-    readers |= {("terms", name): labels for name in parsed.columns if name in used}
-    readers |= {("terms", name): covariate for name in notation.columns_in(str(undeclared))}
-    readers |= {("groups", name): labels for each in parsed.random for name in each.grouping}
-    read = [reader(table[name], name)._replace(name=name) for (_, name), reader in readers.items()]
-    kept = complete_rows(read, nan_policy)
+    roles: list[dict] = [
+        dict.fromkeys(in_response, numbers),
+        {name: labels for name in parsed.columns if name in in_terms}
+        | dict.fromkeys(notation.columns_in(str(undeclared)), covariate),
+        {name: labels for bracket in parsed.random for name in bracket.grouping},
+    ]
+    read = [role[name](table[name], name)._replace(name=name) for role in roles for name in role]
+    kept = iter(complete_rows(read, nan_policy))
+    measured, variables, groups = ({name: next(kept) for name in role} for role in roles)
+    for name, column in variables.items():
+        if not column.levels and infer_dtype(table[name]) == "boolean":
+            variables[name] = column._replace(values=column.values > 0, levels=TRUTH)
 
-    columns: dict[str, dict[str, Column]] = defaultdict(dict)
-    for (role, name), column in zip(readers, kept, strict=True):
-        if role == "terms" and not column.levels and infer_dtype(table[name]) == "boolean":
-            column = column._replace(values=column.values.astype(bool))
-        columns[role][name] = column
-    rows = len(kept[0].values)
-    design = code_design(parsed.fixed, [*columns["terms"].values()], rows, earlier, proper)
-    predictor, y = _response(parsed.response, columns["response"], earlier)
+    _, y, index, _ = measured[in_response[0]]
+    rows = len(y)
+    design = _code_design(parsed.fixed, [*variables.values()], rows, earlier, proper)
+    predictor, y = _response(parsed.response, measured, earlier)
     random = []
-    for position, (varying, grouping) in enumerate(parsed.random):
-        coder = Coder(varying, columns["terms"], rows)
-        groups = [columns["groups"][name] for name in grouping]
-        random += bracket_terms(groups, coder, coder.matrix, position)
+    for bracket, (varying, grouping) in enumerate(parsed.random):
+        coder = Coder(varying, variables, rows)
+        intercept = RandomTerm.of([groups[name] for name in grouping])._replace(bracket=bracket)
+        for j, values in enumerate(coder.matrix.T):
+            slope = intercept._replace(values=values, slope=coder, column=j)
+            random.append(slope if j >= coder.intercept else intercept)
     design = design._replace(left_out=len(read[0].values) - rows, response=predictor)
-    return design, Column(predictor.name, y, kept[0].index), random
+    return design, Column(predictor.name, y, index), random
 
 
 def _response(
@@ -374,4 +368,4 @@ def _response(
         values = predictor.observed
     if predictor.suffixes != [""]:
         raise ValueError(f"The response must be one column of numbers, not {predictor.name}.")
-    return predictor, values.ravel().astype(float)
+    return predictor, np.asarray(values, float).ravel()

@@ -8,32 +8,37 @@ import ast
 import keyword
 import re
 from collections.abc import Collection, Iterable
-from itertools import product
+from contextlib import suppress
 from typing import NamedTuple
 
 # A term is a product of expressions, each of which is Python in the aliases.
 Term = tuple[str, ...]
-# a:b and b:a are one term, which keeps the order in which it was first written.
-_Terms = dict[frozenset[str], Term]
+Terms = list[Term]
 INTERCEPT: Term = ()
 
 _ALIAS = re.compile(r"_column_([0-9a-f]*)_")
 _LETTER = r"(?:\w|[^\x00-\x7f\s])"
 _TOKEN = re.compile(
-    rf"""`(?P<quoted>[^`]*)`|'[^']*'|"[^"]*"|%in%|\*\*|(?<![\w.)`])\.(?![\w.])|[\d.][\w.]*"""
+    rf"""`(?P<quoted>[^`]*)`|'[^']*'|"[^"]*"|%in%|\^|(?<![\w.)`])\.(?![\w.])|[\d.][\w.]*"""
     rf"|(?P<word>{_LETTER}(?:{_LETTER}|\.)*)(?=(?P<call>\s*(?:\(|=(?!=)))?)"
 )
 _EVERY_OTHER = "_others_"
-_TRANSLATED = {"TRUE": "True", "FALSE": "False", "as.factor": "factor", ".": _EVERY_OTHER}
-_STRING = re.compile(r"""'[^']*'|"[^"]*"|(?P<power>\^)""")
+_TRANSLATED = {
+    "TRUE": "True",
+    "FALSE": "False",
+    "as.factor": "factor",
+    "^": "**",
+    ".": _EVERY_OTHER,
+}
 _SIGNS = r"\+\s*-|[-+]"
-_LOOSEST_FIRST = (_SIGNS, "[*/]", "%in%", ":", r"\^")
+_LOOSEST_FIRST = (_SIGNS, r"/|(?<!\*)\*(?!\*)", "%in%", ":", r"\*\*")
+_STRING_OR_BRACKET = re.compile(r"""('[^']*'|"[^"]*"|[][(){}])""")
 
 
 class Bracket(NamedTuple):
     """Terms whose coefficients vary together over the groups that some columns make."""
 
-    terms: list[Term]
+    terms: Terms
     grouping: list[str]
 
 
@@ -41,7 +46,7 @@ class Formula(NamedTuple):
     """A formula taken apart, with the columns right of its ~ in the order written."""
 
     response: str
-    fixed: list[Term]
+    fixed: Terms
     random: list[Bracket]
     columns: list[str]
 
@@ -60,14 +65,14 @@ def parse(formula: str, headings: Collection[str]) -> Formula:
     if not _outermost(f"{text}+").endswith("+"):
         raise ValueError(f"A bracket in {formula!r} is never closed.")
     left, right = sides
-    if not left or re.search("[-+*/^:]|^cbind", _outermost(left)):
+    if not left or re.search("[-+*/:]|^cbind", _outermost(left)):
         raise ValueError(
             f"A formula needs one response before its ~, not {_quoted(left)}. Put arithmetic in "
             f"I(), as in {_quoted(f'I(after - before) ~ {right}')}, and fit several responses one "
             "at a time."
         )
     response = _expression(left)
-    right = right.replace(_EVERY_OTHER, _every_other(left, right, headings))
+    right = re.sub(_EVERY_OTHER, lambda _: _every_other(left, right, headings), right)
     fixed, random = _side(right)
     if (response,) in fixed:
         raise ValueError(f"The response {written(left)} is among the terms too. Drop it there.")
@@ -117,8 +122,6 @@ def _translate(token: re.Match[str], headings: Collection[str]) -> str:
         return alias(token["quoted"])
     if word in headings and not token["call"]:
         return alias(word)
-    if token[0] == "**":
-        return "^"
     if not word or word in _TRANSLATED or word.startswith(("np.", "contr.")):
         return _TRANSLATED.get(token[0], token[0])
     owner, dot, method = word.rpartition(".")
@@ -129,17 +132,16 @@ def _translate(token: re.Match[str], headings: Collection[str]) -> str:
 
 def _every_other(left: str, right: str, headings: Collection[str]) -> str:
     """Return what a dot stands for: each column that is neither the response nor a grouping."""
-    groupings = [sides[1][1] for _, text in _split(right, _SIGNS) if (sides := _about_bar(text))]
-    used = columns_in(" ".join([left, *groupings]))
+    operands = _split(right, _SIGNS)
+    used = left + "".join(groups for _, text in operands for _, groups in _about_bar(text)[1:])
     # One that the formula goes on to take away must be there to be taken.
-    removed = [text for sign, text in _split(right, _SIGNS) if sign == "-"]
-    others = [alias(name) for name in headings if name not in used or alias(name) in removed]
+    others = [each for each in map(alias, headings) if each not in used or ("-", each) in operands]
     return f"({' + '.join(others)})"
 
 
-def _side(text: str) -> tuple[list[Term], list[Bracket]]:
+def _side(text: str) -> tuple[Terms, list[Bracket]]:
     """Return the terms of a sum, lowest order first, and its random terms."""
-    terms: _Terms = {}
+    terms: Terms = []
     random = []
     intercept = True
     for sign, operand in _split(f"1 + {text}", _SIGNS):
@@ -150,7 +152,7 @@ def _side(text: str) -> tuple[list[Term], list[Bracket]]:
             random += _brackets(varying, bar, groups)
         else:
             terms = _apply(terms, sign, operand)
-    return [INTERCEPT] * intercept + sorted(terms.values(), key=len), random
+    return [INTERCEPT] * intercept + sorted(_distinct(terms), key=len), random
 
 
 def _about_bar(text: str) -> list[tuple[str, str]]:
@@ -163,7 +165,7 @@ def _brackets(varying: str, bar: str, groups: str) -> list[Bracket]:
     terms, nested = _side(varying)
     if nested or not terms:
         raise ValueError(f"Nothing varies in {_quoted(f'({varying}|{groups})')}. Write (1|group).")
-    groupings = sorted(_expand(groups).values(), key=len)
+    groupings = sorted(_expand(groups), key=len)
     if not all(is_column(simplest(each)) for grouping in groupings for each in grouping):
         raise ValueError(
             "Groups must be columns of the data, as in (1|g), (1|a/b) or (1|a:b), not "
@@ -173,65 +175,68 @@ def _brackets(varying: str, bar: str, groups: str) -> list[Bracket]:
     return [Bracket(each, columns_in(str(by))) for by in groupings for each in together]
 
 
-def _expand(text: str) -> _Terms:
+def _expand(text: str) -> Terms:
     """Apply the operators, each from left to right."""
+    if is_column(text):
+        return [(text,)]
     for operators in _LOOSEST_FIRST:
         (_, first), *rest = _split(text, operators)
         if rest:
             terms = _expand(first)
             for operator, operand in rest:
                 terms = _apply(terms, operator, operand)
-            return terms
+            return _distinct(terms)
     inside = _inside(text)
     if inside and not re.search("[<>=]", _outermost(inside)):
         return _expand(inside)
-    return _distinct([(_expression(text),)])
+    return [(_expression(text),)]
 
 
-def _apply(left: _Terms, operator: str, operand: str) -> _Terms:
-    right = left if operator == "^" else _expand(operand)
+def _apply(left: Terms, operator: str, operand: str) -> Terms:
+    """Return the terms that an operator makes, some of which may be the same."""
+    right = left if operator == "**" else _expand(operand)
     if operator == "+":
-        # The last union restores the spelling of a term that both sides have.
-        return left | right | left
+        return left + right
     if operator == "-":
-        if absent := [":".join(term) for key, term in right.items() if key not in left]:
-            raise ValueError(
-                f"There is no term {_quoted(absent[0])} to leave out. Check its spelling, and put "
-                "arithmetic in I()."
-            )
-        return {key: term for key, term in left.items() if key not in right}
-    if len(left) == 1 and left.keys() == right.keys():
-        name = written(":".join(*left.values()))
+        for term in right:
+            if set(term) not in map(set, left):
+                raise ValueError(
+                    f"There is no term {_quoted(':'.join(term))} to leave out. Check its spelling, "
+                    "and put arithmetic in I()."
+                )
+        return [term for term in left if set(term) not in map(set, right)]
+    if len(left) == len(right) == len(_distinct(left + right)) == 1:
+        name = written(":".join(*left))
         raise ValueError(
-            f"In a formula {operator} would cross {name} with itself, which changes nothing. For a "
-            f"power write I({name}**2), or poly({name}, 2)."
+            f"This formula would cross {name} with itself, which changes nothing. For a power "
+            f"write I({name}**2), or poly({name}, 2)."
         )
-    if operator == "^":
-        if not re.fullmatch("[1-9][0-9]*", operand):
-            raise ValueError(f"Terms are crossed to a whole order, not {_quoted(operand)}.")
-        for _ in range(1, min(int(operand), len(right))):
-            left = _crossed(left, right)
-        return left
-    if operator == "%in%":
-        return _crossed(_merged(right), left)
-    if operator == "/":
-        return left | _crossed(_merged(left), right)
-    return _crossed(left, right) if operator == ":" else left | right | _crossed(left, right)
+    match operator:
+        case "*":
+            return left + right + _crossed(left, right)
+        case ":":
+            return _crossed(left, right)
+        case "/":
+            return left + _crossed([sum(left, ())], right)
+        case "%in%":
+            return _crossed([sum(right, ())], left)
+    if not re.fullmatch("[1-9][0-9]*", operand):
+        raise ValueError(f"Terms are crossed to a whole order, not {_quoted(operand)}.")
+    for _ in right[1 : int(operand)]:
+        left = _crossed(left, right)
+    return left
 
 
-def _crossed(left: _Terms, right: _Terms) -> _Terms:
-    return _distinct(a + b for a, b in product(left.values(), right.values()))
+def _crossed(left: Terms, right: Terms) -> Terms:
+    return _distinct(a + b for a in left for b in right)
 
 
-def _merged(terms: _Terms) -> _Terms:
-    return _distinct([sum(terms.values(), ())])
-
-
-def _distinct(terms: Iterable[Term]) -> _Terms:
-    distinct: _Terms = {}
+def _distinct(terms: Iterable[Term]) -> Terms:
+    """Take a:b and b:a for one term, which keeps the order in which it was first written."""
+    first: dict[frozenset, Term] = {}
     for term in terms:
-        distinct.setdefault(frozenset(term), tuple(dict.fromkeys(term)))
-    return distinct
+        first.setdefault(frozenset(term), tuple(dict.fromkeys(term)))
+    return [*first.values()]
 
 
 def _expression(text: str) -> str:
@@ -245,19 +250,15 @@ def _expression(text: str) -> str:
         )
     if text.startswith("offset("):
         raise ValueError(
-            f"An offset is not a term. Take it from the response: 'I(y - {written(text[7:])} ~'."
+            f"An offset is not a term. Take it from the response: 'I(y - {written(text[6:])}) ~'."
         )
-    code = _STRING.sub(lambda found: "**" if found["power"] else found[0], text)
-    try:
-        tree = ast.parse(re.sub(r"^\{(.*)\}$", r"(\1)", code))
-    except SyntaxError:
-        tree = None
-    if not (tree and columns_in(text) and re.fullmatch(r"[\w.(){} ]+", _outermost(text))):
-        raise ValueError(
-            f"{_quoted(text)} is not a term. Put arithmetic in I(), a heading that has spaces or "
-            "signs in `backticks`, and 0 or 1 outside all parentheses."
-        )
-    return ast.unparse(tree)
+    if columns_in(text) and re.fullmatch(r"[\w.(){} ]+", _outermost(text)):
+        with suppress(SyntaxError):
+            return ast.unparse(ast.parse(re.sub(r"^\{(.*)\}$", r"(\1)", text)))
+    raise ValueError(
+        f"{_quoted(text)} is not a term. Put arithmetic in I(), a heading that has spaces or "
+        "signs in `backticks`, and 0 or 1 outside all parentheses."
+    )
 
 
 def _quoted(text: str) -> str:
@@ -270,23 +271,19 @@ def _inside(text: str) -> str:
 
 
 def _split(text: str, operators: str) -> list[tuple[str, str]]:
-    """Return each operand outside brackets, after the operator that precedes it."""
-    pieces = []
-    start = 0
-    operator = ""
-    for found in re.finditer(operators, _outermost(text)):
-        pieces.append((operator, text[start : found.start()].strip()))
-        start = found.end()
-        operator = "-" if found[0].endswith("-") else found[0]
-    return [*pieces, (operator, text[start:].strip())]
+    """Return each operand outside brackets, after the operator that precedes it. + - is -."""
+    return [
+        ("-" if "-" in found[1] else found[1], text[slice(*found.span(2))].strip())
+        for found in re.finditer(f"(^|{operators})(.*?)(?={operators}|$)", _outermost(text))
+    ]
 
 
 def _outermost(text: str) -> str:
     """Blank out whatever is in quotes or brackets, keeping the positions of the rest."""
     depth = 0
-    kept = []
-    for character in _STRING.sub(lambda found: found["power"] or "?" * len(found[0]), text):
-        depth -= character in ")]}"
-        kept.append(character if depth <= 0 else " ")
-        depth += character in "([{"
-    return "".join(kept)
+    kept = ""
+    for piece in _STRING_OR_BRACKET.split(text):
+        depth -= piece in ")]}"
+        kept += " " * len(piece) if depth > 0 or piece.startswith(("'", '"')) else piece
+        depth += piece in "([{"
+    return kept

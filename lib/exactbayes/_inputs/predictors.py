@@ -10,11 +10,19 @@ from numpy.typing import NDArray
 
 from exactbayes._inputs import notation
 from exactbayes._inputs.arrays import Floats, Integers
-from exactbayes._inputs.columns import Column, complete_rows, finite, labels, list_some
+from exactbayes._inputs.columns import (
+    Column,
+    as_pandas,
+    complete_rows,
+    finite,
+    labels,
+    list_some,
+    recode,
+)
 
 # The values of some variables by name, with a category's as positions among its levels.
 Values = Mapping[str, NDArray[Any]]
-_TRUTH = (False, True)
+TRUTH = (False, True)
 _MOST_ROWS_KEPT = 10_000
 
 
@@ -22,7 +30,7 @@ class Variable(NamedTuple):
     """A column of the data: its levels if it is a category, and otherwise its range and mean."""
 
     name: str
-    levels: tuple[Hashable, ...] | None = None
+    levels: tuple[Hashable, ...] = ()
     low: float = -np.inf
     high: float = np.inf
     mean: float = 0.0
@@ -30,41 +38,36 @@ class Variable(NamedTuple):
     @classmethod
     @np.errstate(all="ignore")
     def of(cls, column: Column) -> Self:
-        values = column.values
-        if column.levels is not None or not len(values):
-            return cls(column.name, column.levels)
-        if values.dtype == bool:
-            return cls(column.name, _TRUTH)
-        return cls(column.name, None, values.min(), values.max(), values.mean())
+        name, values, _, levels = column
+        if levels:
+            return cls(name, levels)
+        return cls(name, (), values.min(), values.max(), values.sum() / len(values))
 
     def read(self, values: Any) -> NDArray[Any]:
         """Read new values as the observed ones were read."""
-        if self.levels is None:
+        if not self.levels:
             return finite(values, self.name)
         if ((codes := self.codes(values)) < 0).any():
-            raise ValueError(f"{self.name} is missing in row {np.argmin(codes)} of the new X.")
+            raise ValueError(f"{self.name} is missing in row {codes.argmin()} of the new X.")
         return codes
 
     def codes(self, values: Any, remedy: str = "") -> Integers:
         """Return the position of each new label among the levels, and -1 where it is missing."""
-        column = labels([values] if np.ndim(values) == 0 else values, self.name, twins=True)
-        place = {level: code for code, level in enumerate(self.levels or ())}
-        if unknown := [level for level in column.levels or () if level not in place]:
+        new = labels(values if np.ndim(values) else [values], self.name, twins=True)
+        codes = recode(new.values, new.levels, self.levels)
+        if len(unknown := new.values[(codes < 0) & ~new.missing]):
             raise ValueError(
-                f"The data have no {self.name} called {unknown[0]!r}, so they say nothing about "
-                f"it. The levels are {list_some([*map(repr, place)])}.{remedy}"
+                f"The data have no {self.name} called {new.levels[unknown[0]]!r}, so they say "
+                f"nothing about it. The levels are {list_some([*map(repr, self.levels)])}.{remedy}"
             )
-        codes = np.array([*(place[level] for level in column.levels or ()), -1])
-        return codes[np.nan_to_num(column.values, nan=-1).astype(np.intp)]
+        return codes
 
     def as_series(self, values: NDArray[Any]) -> pd.Series:
         """Return values as an expression sees them."""
         # The levels 0 and 1 equal False and True, but are not a condition.
-        if repr(self.levels) == repr(_TRUTH):
+        if repr(self.levels) == repr(TRUTH):
             return pd.Series(values, dtype=bool)
-        if self.levels is None:
-            return pd.Series(values)
-        return pd.Series(pd.Categorical.from_codes(values, pd.Index(self.levels)))
+        return pd.Series(as_pandas(values, self.levels))
 
 
 class Predictor:
@@ -77,29 +80,27 @@ class Predictor:
 
     def __init__(self, expression: str, columns: Mapping[str, Column]) -> None:
         own = [columns[name] for name in notation.columns_in(expression)]
-        self.variables = [Variable.of(column) for column in own]
-        self.name = notation.declared_category(expression) or notation.written(expression)
+        self.variables = [Variable(column.name, column.levels) for column in own]
+        declared = notation.declared_category(expression)
+        self.name = declared or notation.written(expression)
         self.expression = notation.simplest(expression) if own[0].levels else expression
         self.is_column = notation.is_column(self.expression)
         self.baseline = 0
-        tags: Sequence[Hashable]
-        if self.is_column:
-            self.levels = self.variables[0].levels or ()
-            self.observed = self({own[0].name: own[0].values})
-            tags = own[0].levels or ()
-        else:
-            tags = self._learn(own)
-        self.suffixes = [f"[{tag}]" for tag in tags] or [""]
-        if self.levels and tags:
-            del self.suffixes[self.baseline]
+        self.suffixes = [""]
+        _, values, _, self.levels = own[0] if self.is_column else self._learn(own)
+        self.observed = self._shaped(values)
         if len(self.levels) == 1:
             raise ValueError(f"{self.name} is constant: every row is {self.levels[0]!r}. Drop it.")
+        # The one column of a condition needs no suffix.
+        if self.levels and (declared or values.dtype != bool):
+            self.suffixes = [f"[{level}]" for level in self.levels]
+            del self.suffixes[self.baseline]
 
     def __call__(self, values: Values) -> NDArray[Any]:
         """Return its values at new rows."""
         own = [values[variable.name] for variable in self.variables]
         if self.is_column:
-            return own[0].astype(np.intp, copy=False) if self.levels else own[0][:, None]
+            return self._shaped(*own)
         # Old rows worked out beside the new ones must come out as they did before.
         both = self._evaluate([np.concatenate(pair) for pair in zip(own, self._old, strict=True)])
         coded = Variable(self.name, self.levels).read(both) if self.levels else self._numbers(both)
@@ -113,27 +114,26 @@ class Predictor:
             )
         return new
 
-    def _learn(self, columns: Sequence[Column]) -> Sequence[Hashable]:
-        """Work out the observed values, and return what their columns are called, if anything."""
+    def _shaped(self, values: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(values, np.intp) if self.levels else np.atleast_2d(values.T).T
+
+    def _learn(self, columns: Sequence[Column]) -> Column:
+        """Work out the observed values, with the baseline or the suffixes that they come with."""
         self._state: dict[str, Any] = {}
         # Enough of the old rows are kept to notice an expression that depends on other rows.
         self._step = 1 + len(columns[0].values) // _MOST_ROWS_KEPT
         self._old = [column.values[:: self._step].copy() for column in columns]
         values = self._evaluate([column.values for column in columns], columns[0].index)
+        if values.ndim == 2:
+            self.suffixes = [f"[{tag}]" for tag in values]
         if values.ndim == 2 or values.dtype.kind in "fiu":
-            self.levels = ()
-            self.observed = self._numbers(values)
-            return [*getattr(values, "columns", ())]
+            return Column(self.name, self._numbers(values))
         if values.dtype.kind == "b":
-            self.levels = _TRUTH
-            self.observed = values.to_numpy(np.intp)
-            return ()
+            return Column(self.name, values.to_numpy(bool), levels=TRUTH)
         (column,) = complete_rows([labels(values.rename(self.name), "", twins=True)], "raise")
-        self.levels = column.levels or ()
-        self.observed = column.values
         if (baseline := values.attrs.get("baseline")) is not None:
             self.baseline = Variable.of(column).codes(baseline).item()
-        return self.levels
+        return column
 
     @np.errstate(all="ignore")
     def _evaluate(self, own: Sequence[NDArray[Any]], index: pd.Index | None = None) -> Any:
@@ -147,7 +147,7 @@ class Predictor:
             names[notation.alias(variable.name)] = variable.as_series(values)
         try:
             value = stateful_eval(_counting(self.expression), names, None, self._state, None)
-            result = _as_pandas(value)
+            result = _unwrapped(value)
             if len(result) != len(own[0]):
                 raise ValueError("it does not give a value for each row")
         except Exception as error:
@@ -169,7 +169,7 @@ class Predictor:
         return matrix
 
 
-def _as_pandas(value: Any) -> pd.Series | pd.DataFrame:
+def _unwrapped(value: Any) -> pd.Series | pd.DataFrame:
     """Return a column, or the several that formulaic's polynomials and splines make."""
     names = getattr(getattr(value, "__formulaic_metadata__", None), "column_names", None)
     value = getattr(value, "__wrapped__", value)
@@ -214,8 +214,8 @@ def _category(values: Any, *contrasts: Any, baseline: Any = None) -> pd.Series:
     return category
 
 
-def _log(values: Any, base: float | None = None) -> Any:
-    return np.log(values) if base is None else np.log(values) / np.log(base)
+def _log(values: Any, base: float = np.e) -> Any:
+    return np.log(values) / np.log(base)
 
 
 _FUNCTIONS = {

@@ -1,5 +1,6 @@
 """Two independent normal samples, reduced to what their posteriors depend on."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from exactbayes._inputs.columns import (
     complete_rows,
     finite,
     numbers,
+    shared_index,
     standardise,
     whole,
 )
@@ -50,7 +52,7 @@ class Samples(NamedTuple):
 
 def read_two(x: Any, y: Any, call: str) -> list[Column]:
     """Read the two columns of measurements that were passed to the function ``call``."""
-    kinds = [infer_dtype(np.ravel(np.asarray(values))) for values in (x, y)]
+    kinds = [infer_dtype(np.asarray(values).ravel()) for values in (x, y)]
     try:
         first = numbers(x, "x")
         second = numbers(y, "y")
@@ -61,9 +63,8 @@ def read_two(x: Any, y: Any, call: str) -> list[Column]:
             f"{error} If it holds the groups' labels, give two samples instead, as in "
             f'{call}(values[group == "a"], values[group == "b"]).'
         ) from None
-    masks = [kind == "boolean" for kind in kinds]
-    _refuse_mask(first, second, masks[1] and not masks[0], call)
-    _refuse_mask(second, first, masks[0] and not masks[1], call)
+    _refuse_mask(first, second, kinds[1] == "boolean" != kinds[0], call)
+    _refuse_mask(second, first, kinds[0] == "boolean" != kinds[1], call)
     return [first, second]
 
 
@@ -98,22 +99,19 @@ def from_stats(means: ArrayLike, stds: ArrayLike, sizes: ArrayLike) -> Samples:
     return Samples(float(centres[0]) - float(centres[1]), spreads, counts)
 
 
-def pairs(**arguments: ArrayLike) -> list[Floats]:
+def pairs(**arguments: ArrayLike) -> Iterator[Floats]:
     """Read arguments that each hold one number for the first group and one for the second."""
-    result = [finite(values, name) for name, values in arguments.items()]
-    for name, values in zip(arguments, result, strict=True):
-        if len(values) != 2:
-            raise ValueError(
-                f"{name} must hold two numbers, one for each group, not {len(values)}."
-            )
+    for name, values in arguments.items():
+        if len(pair := finite(values, name)) != 2:
+            raise ValueError(f"{name} must hold two numbers, one for each group, not {len(pair)}.")
+        yield pair
     # Series must name the groups in the same order.
-    complete_rows([numbers(v, name) for name, v in arguments.items()], "raise")
-    return result
+    shared_index(arguments.items())
 
 
 def _refuse_mask(measured: Column, other: Column, is_mask: bool, call: str) -> None:
     """Refuse a mask, or two codes, that say which group each of the measurements is in."""
-    values, codes = (c.values[~np.isnan(c.values)] for c in (measured, other))
+    values, codes = (each.values[~each.missing] for each in (measured, other))
     if len(measured.values) != len(other.values) or not (len(values) and len(codes)):
         return
     groups = (False, True) if is_mask else (int(codes.min()), int(codes.max()))
@@ -123,5 +121,6 @@ def _refuse_mask(measured: Column, other: Column, is_mask: bool, call: str) -> N
         raise ValueError(
             f"{other.name} seems to say which group each value of {measured.name} is in. Give two "
             f"samples, as in {call}(values[group == {groups[1]}], values[group == {groups[0]}]). "
-            f"If it is itself a sample, use {call}_from_stats."
+            f"If it is itself a sample, use {call}_from_stats; for pairs, "
+            "compare_means(x - y, 0, paired=True)."
         )

@@ -12,14 +12,15 @@ from exactbayes._inputs.arrays import Floats
 from exactbayes._inputs.columns import (
     Column,
     NanPolicy,
+    as_pandas,
     clean_label,
     complete_rows,
     labels,
     numbers,
     parse_numbers,
     row_name,
+    shared_index,
     table_columns,
-    to_pandas,
 )
 
 _NOT_THE_HEADINGS = (
@@ -115,7 +116,10 @@ def tidy(
     0  wren    19.8
     2  wren    22.1
     """
-    table = to_pandas(table).rename(columns=clean_label)
+    if not isinstance(table, pd.DataFrame):
+        table = table_columns(table)
+        shared_index(table.items())
+    table = pd.DataFrame(table).rename(columns=clean_label)
     grouping = _listed(categories)
     names = grouping + _listed(measurements)
     chosen = table_columns(table, names, _NOT_THE_HEADINGS)
@@ -123,25 +127,22 @@ def tidy(
         raise ValueError("Name each column that you need once, in measurements or in categories.")
     _refuse_shifted(table)
     columns = [(_categories if n in grouping else _measurements)(chosen[n], n) for n in names]
-    filled = ~np.all([np.isnan(column.values) for column in columns], axis=0)
+    filled = ~np.all([column.missing for column in columns], axis=0)
     if check_totals:
         _refuse_totals(table[filled])
     index = table.index[filled]
     columns = [column._replace(values=column.values[filled], index=index) for column in columns]
-    for name, values, _, levels in columns:
-        if levels and nan_policy == "raise" and np.isnan(values).mean() >= 0.5:
+    for column in columns:
+        if column.levels and nan_policy == "raise" and column.missing.mean() >= 0.5:
             raise ValueError(
-                f"A label is missing in row {row_name(index, np.isnan(values))} of {name}, and in "
-                "half of the rows or more. If a blank means 'as above', as under a merged cell, "
-                'fill it in with ffill(); if not, pass nan_policy="omit".'
+                f"A label is missing in row {row_name(index, column.missing)} of {column.name}, "
+                "and in half of the rows or more. If a blank means 'as above', as under a merged "
+                'cell, fill it in with ffill(); if not, pass nan_policy="omit".'
             )
     columns = complete_rows(columns, nan_policy)
     if not len(columns[0].values):
         raise ValueError(f"No row has all of {names}. Check the file.")
-    tidied = {
-        name: values if levels is None else pd.Categorical.from_codes(values, pd.Index(levels))
-        for name, values, _, levels in columns
-    }
+    tidied = {name: as_pandas(values, levels) for name, values, _, levels in columns}
     return pd.DataFrame(tidied, columns[0].index)
 
 
@@ -160,7 +161,7 @@ def _measurements(values: pd.Series, name: str) -> Column:
 
 def _categories(values: pd.Series, name: str) -> Column:
     column = labels(values, name)
-    undeclared = () if isinstance(values.dtype, pd.CategoricalDtype) else column.levels or ()
+    undeclared = () if values.dtype == "category" else column.levels
     for level in map(str, undeclared):
         if _MISSING_MARK.fullmatch(level) and not (level in "-–" and "+" in undeclared):
             raise ValueError(
@@ -217,9 +218,9 @@ def _refuse_totals(table: pd.DataFrame) -> None:
 
     It is known by its values, whatever it is called and in any language.
     """
-    columns = [(str(name), cells, _numbers(cells)) for name, cells in table.items()]
+    columns = [(name, cells, _numbers(cells)) for name, cells in table.items()]
     count = len(table)
-    rows = [(row, slice(0, row)) for row in range(max(count - _LAST_ROWS, 2), count)]
+    rows = [(row, slice(row)) for row in range(2, count)[-_LAST_ROWS:]]
     for row, rest in rows + [(0, slice(1, None))] * (count > 3):
         found = [
             (name, *_summary_equal_to(values[row], values[rest]))

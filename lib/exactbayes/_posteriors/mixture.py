@@ -179,7 +179,7 @@ class Predictions(Distribution, Sequence[Any]):
             own = self._rows()
             # Other labels say nothing of the order, but the same labels do.
             if len(values) == len(own) and values.index.isin(own).all():
-                shared_index([("the points", own), ("the values", values.index)])
+                shared_index([("the points", own.to_series()), ("the values", values)])
         return super()._evaluate(method, values, *side)
 
     def _rows(self) -> pd.Index:

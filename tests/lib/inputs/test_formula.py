@@ -129,7 +129,7 @@ def test_random_terms_are_read_as_lme4_reads_them(text, names):
         ("y ~ my x", "backticks"),
         ("y ~ x^2", r"I\(x\*\*2\), or poly\(x, 2\)"),
         ("y ~ s(x)", "'s' is not defined"),
-        ("y ~ x + offset(dose)", r"I\(y - dose\) ~"),
+        ("y ~ x + offset(dose)", r"I\(y - \(dose\)\) ~"),
         ("y ~ log(dose - 10)", "is -inf in row 100"),
         ("y ~ C(feed, baseline='corn')", "corn"),
         ("y ~ C(feed, contr.sum)", "only a baseline"),

@@ -70,7 +70,7 @@ def test_levels_are_sorted_unless_declared_and_unused_ones_go():
 def test_a_covariate_is_categories_only_if_it_is_words_or_declared():
     assert covariate(["a", "b"], "x").levels == ("a", "b")
     assert covariate(pd.Categorical([1, 2]), "x").levels == (1, 2)
-    assert covariate([1, 2], "x").levels is None
+    assert covariate([1, 2], "x").levels == ()
 
 
 def test_an_empty_row_is_named_or_left_out():

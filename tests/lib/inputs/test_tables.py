@@ -1,16 +1,18 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 
+import exactbayes as eb
 from exactbayes._inputs.columns import (
     covariate,
     is_table,
     labels,
     numbers,
     table_columns,
-    to_pandas,
 )
 
 DATA = {"dose": [1, None, 3], "host": ["wren", "robin", None], "fed": [True, None, False]}
@@ -19,11 +21,12 @@ every_library = pytest.mark.parametrize("make", [dict, pd.DataFrame, pl.DataFram
 
 @every_library
 def test_any_table_gives_the_same_columns_by_name(make):
-    for table in (make(DATA), to_pandas(make(DATA))):
-        fed, host, dose = table_columns(table, ["fed", "host", "dose"]).values()
-        np.testing.assert_array_equal(numbers(dose, "x").values, [1, np.nan, 3])
-        np.testing.assert_array_equal(covariate(fed, "x").values, [1, np.nan, 0])
-        np.testing.assert_array_equal(covariate(host, "x").values, [1, 0, np.nan])
+    fed, host, dose = table_columns(make(DATA), ["fed", "host", "dose"]).values()
+    np.testing.assert_array_equal(numbers(dose, "x").values, [1, np.nan, 3])
+    np.testing.assert_array_equal(covariate(fed, "x").values, [1, np.nan, 0])
+    np.testing.assert_array_equal(covariate(host, "x").values, [1, 0, -1])
+    tidied = eb.tidy(make(DATA), measurements=["dose"], categories=["host"], nan_policy="omit")
+    assert tidied.to_dict("list") == {"host": ["wren"], "dose": [1]}
 
 
 @every_library
@@ -53,8 +56,9 @@ def test_a_polars_column_keeps_its_name_and_its_order_of_levels():
 
 
 def test_a_dict_is_not_aligned_silently():
-    assert to_pandas({"a": 1, "b": pl.Series([2, 3])}).a.tolist() == [1, 1]
+    tidy = partial(eb.tidy, measurements=["a", "b"])
+    assert tidy({"a": 1, "b": pl.Series([2, 3])}).a.tolist() == [1, 1]
     with pytest.raises(ValueError, match="same length"):
-        to_pandas({"a": [1], "b": [2, 3]})
+        tidy({"a": [1], "b": [2, 3]})
     with pytest.raises(ValueError, match="disagree"):
-        to_pandas({"a": pd.Series([1, 2]), "b": pd.Series([1, 2], index=[1, 2])})
+        tidy({"a": pd.Series([1, 2]), "b": pd.Series([1, 2], index=[1, 2])})

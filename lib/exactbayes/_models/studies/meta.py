@@ -257,7 +257,7 @@ def _names(names: Any, given: Sequence[Column]) -> Column:
         return labels(names, "names", twins=True)
     count = len(given[0].values)
     index = next((column.index for column in given if column.index is not None), range(count))
-    return Column("names", np.arange(count, dtype=float), None, tuple(index))
+    return Column("names", np.arange(count), None, tuple(index))
 
 
 def _distinct(column: Column) -> list[Hashable]:
