@@ -1,7 +1,6 @@
 """Exact posteriors for correlation, regression and variance components."""
 
-from exactbayes._inputs.data import load, register
-from exactbayes._inputs.tidy import tidy
+from exactbayes._inputs.data import load, register, tidy
 from exactbayes._integrate.quadrature import QuadratureError
 from exactbayes._models.anova import Anova, anova
 from exactbayes._models.correlation.density import CorrelationPosterior

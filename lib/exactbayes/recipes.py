@@ -16,7 +16,7 @@ from scipy import stats
 
 from exactbayes import plotting, show
 from exactbayes._inputs.columns import clean_label
-from exactbayes._inputs.tidy import tidy
+from exactbayes._inputs.data import tidy
 
 # Fewer than pandas' own, which would take a group called "None" for missing.
 _MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")

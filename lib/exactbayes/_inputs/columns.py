@@ -38,6 +38,67 @@ class Column(NamedTuple):
         return self.values < 0 if self.values.dtype.kind == "i" else np.isnan(self.values)
 
 
+def is_table(value: Any) -> bool:
+    """Say whether a value has named columns."""
+    if isinstance(value, np.ndarray | pd.Series):
+        return value.dtype.names is not None
+    return isinstance(value, pd.DataFrame | Mapping) or is_into_dataframe(value)
+
+
+def has_names(value: Any) -> bool:
+    """Say whether a value is a table, or a column with a name."""
+    return is_table(value) or named_values(value)[0] is not None
+
+
+def headings(table: Any) -> list[str]:
+    """Return the names of a table's columns, as text."""
+    return [*map(str, _keyed(table))]
+
+
+def table_columns(
+    table: Any, names: Sequence[str] | None = None, remedy: str = ""
+) -> dict[str, Any]:
+    """Return these columns, or all, without reading any other. Only pandas' have an index."""
+    table = _keyed(table)
+    keys = defaultdict(list)
+    for key in table:
+        keys[str(key)].append(key)
+    columns = {}
+    for name in keys if names is None else names:
+        if name not in keys:
+            known = list_some([*map(repr, keys)], 30)
+            raise ValueError(f"There is no column {name!r}. The columns are {known}.{remedy}")
+        if (count := len(keys[name])) > 1:
+            raise ValueError(f"{count} columns are named {name!r}. Rename all but one.")
+        _, columns[name] = named_values(table[keys[name][0]])
+    return columns
+
+
+def as_columns(X: Any) -> dict[str, Any]:
+    """Return the columns of a table, an array or one column, naming any that have no names."""
+    if X is None:
+        return {}
+    if is_table(X):
+        return table_columns(X)
+    name, X = named_values(X)
+    # As objects, the numbers in a list of rows stay numbers beside its words.
+    array = X if hasattr(X, "dtype") else np.array(X, dtype=object)
+    if array.ndim < 2:
+        return {name or "x": X}
+    return {f"x{j}" if array.shape[1] > 1 else "x": each for j, each in enumerate(array.T, 1)}
+
+
+def named_values(column: Any) -> tuple[str | None, Any]:
+    """Return the name of a column of any library, if it has one, and values that pandas reads."""
+    if isinstance(column, pd.Series):
+        return None if column.name is None else str(column.name), column
+    # narwhals is slow to say no, so the usual case is not put to it.
+    if not isinstance(column, np.ndarray) and is_into_series(column):
+        series = nw.from_native(column, series_only=True)
+        return series.name or None, _values(series)
+    return None, column
+
+
 def numbers(values: Any, name: str) -> Column:
     """Read a column of measurements. A Series' own name replaces ``name``."""
     data, name, index = _one_dimensional(values, name)
@@ -77,12 +138,6 @@ def labels(values: Any, name: str, *, twins: bool = False) -> Column:
     return Column(name, codes, index, tuple(levels))
 
 
-def recode(codes: Integers, old: Sequence[Hashable], new: Sequence[Hashable]) -> Integers:
-    """Turn positions among some levels into positions among others, or -1 if there is none."""
-    place = {level: code for code, level in enumerate(new)}
-    return np.array([*(place.get(level, -1) for level in old), -1])[codes]
-
-
 def covariate(values: Any, name: str) -> Column:
     """Read an explanatory column as categories if it holds words, and otherwise as numbers."""
     data, name, _ = _one_dimensional(values, name)
@@ -101,32 +156,6 @@ def covariate(values: Any, name: str) -> Column:
             'astype("category").'
         )
     return column
-
-
-def as_pandas(values: NDArray[Any], levels: tuple) -> Any:
-    """Return a column's values as pandas would hold them."""
-    return pd.Categorical.from_codes(values, pd.Index(levels)) if levels else values
-
-
-def clean_label(label: Any) -> str:
-    """Return a label without spaces around it, however its accents were typed."""
-    return unicodedata.normalize("NFC", str(label)).strip()
-
-
-def parse_numbers(column: Any) -> tuple[Floats, list[Any]]:
-    """Return the numbers in an array or Series, and its cells that are not numbers or blank."""
-    if column.dtype.kind in "fiub":
-        # A column of a row-major array is gathered once, and is then quick to read again.
-        return np.ascontiguousarray(column, dtype=float), []
-    cells = pd.Series(
-        [c.strip().translate(_TYPESET) or None if isinstance(c, str) else c for c in column],
-        dtype=object,
-    )
-    if column.dtype.kind in "mMc":
-        return np.full(len(cells), np.nan), cells.dropna().tolist()
-    converted = pd.to_numeric(cells, errors="coerce")
-    others = cells[cells.notna() & converted.isna()]
-    return converted.to_numpy(dtype=float, na_value=np.nan), others.tolist()
 
 
 def complete_rows(columns: Sequence[Column], nan_policy: NanPolicy) -> list[Column]:
@@ -156,6 +185,51 @@ def complete_rows(columns: Sequence[Column], nan_policy: NanPolicy) -> list[Colu
         columns = [_select(column, ~missing) for column in columns]
         index = None if index is None else index[~missing]
     return [column._replace(index=index) for column in columns]
+
+
+def shared_index(columns: Iterable[tuple[str, Any]]) -> pd.Index | None:
+    """Return the index of those named columns that have one, or refuse two that disagree."""
+    given = [(name, c.index) for name, c in columns if isinstance(getattr(c, "index", 0), pd.Index)]
+    for (name, index), (other, other_index) in pairwise(given):
+        if not index.equals(other_index):
+            raise ValueError(
+                f"The indexes of {name} and {other} disagree, so it is unclear which values belong "
+                "together. Put them in one DataFrame to match them by index, or pass .to_numpy() "
+                "to match them by position."
+            )
+    return given[0][1] if given else None
+
+
+def recode(codes: Integers, old: Sequence[Hashable], new: Sequence[Hashable]) -> Integers:
+    """Turn positions among some levels into positions among others, or -1 if there is none."""
+    place = {level: code for code, level in enumerate(new)}
+    return np.array([*(place.get(level, -1) for level in old), -1])[codes]
+
+
+def as_pandas(values: NDArray[Any], levels: tuple) -> Any:
+    """Return a column's values as pandas would hold them."""
+    return pd.Categorical.from_codes(values, pd.Index(levels)) if levels else values
+
+
+def clean_label(label: Any) -> str:
+    """Return a label without spaces around it, however its accents were typed."""
+    return unicodedata.normalize("NFC", str(label)).strip()
+
+
+def parse_numbers(column: Any) -> tuple[Floats, list[Any]]:
+    """Return the numbers in an array or Series, and its cells that are not numbers or blank."""
+    if column.dtype.kind in "fiub":
+        # A column of a row-major array is gathered once, and is then quick to read again.
+        return np.ascontiguousarray(column, dtype=float), []
+    cells = pd.Series(
+        [c.strip().translate(_TYPESET) or None if isinstance(c, str) else c for c in column],
+        dtype=object,
+    )
+    if column.dtype.kind in "mMc":
+        return np.full(len(cells), np.nan), cells.dropna().tolist()
+    converted = pd.to_numeric(cells, errors="coerce")
+    others = cells[cells.notna() & converted.isna()]
+    return converted.to_numpy(dtype=float, na_value=np.nan), others.tolist()
 
 
 def standardise(values: Floats) -> tuple[float, float, Floats]:
@@ -274,20 +348,32 @@ def list_some(words: Sequence[str], most: int = 12) -> str:
     return ", ".join(words[:most]) + f" and {len(words) - most:,} more" * (len(words) > most)
 
 
-def _refuse_twins(levels: Sequence[str], name: str) -> None:
-    """Refuse two labels that differ only in case, spacing, stops or the form of a character."""
-    seen: dict[str, str] = {}
-    for level in levels:
-        folded = unicodedata.normalize("NFKC", level).casefold()
-        if not folded.isascii():
-            folded = "".join(
-                c for c in folded.translate(_PUNCTUATION) if unicodedata.category(c) != "Cf"
-            )
-        if (twin := seen.setdefault(_UNTELLING.sub("", folded), level)) != level:
-            raise ValueError(
-                f"{name} holds both {twin!r} and {level!r}. If they are one group, spell them "
-                'alike (str.lower or replace may help); if they are two, use astype("category").'
-            )
+def _keyed(table: Any) -> Any:
+    """Return a table in a form that lists its headings and is indexed by them, as a dict is."""
+    if not is_table(table):
+        raise ValueError(
+            "A table must be a DataFrame (pandas or Polars), an Arrow table or a dict of columns, "
+            f"not a {type(table).__name__}."
+        )
+    if isinstance(table, pd.DataFrame | Mapping):
+        return table
+    if isinstance(table, np.ndarray):
+        return {name: table[name] for name in table.dtype.names or ()}
+    return nw.from_native(table, eager_only=True).to_dict()
+
+
+def _values(column: nw.Series) -> Any:
+    if column.dtype.is_integer() and column.null_count():
+        # As floats, which is how NumPy holds a gap, long identifiers would run together.
+        return pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
+    if column.dtype not in (nw.Categorical, nw.Enum):
+        return column.to_numpy()
+    # In Polars only an Enum has an order that someone chose.
+    polars = column.implementation.is_polars()
+    ordered = column.dtype == nw.Enum if polars else nw.is_ordered_categorical(column)
+    return pd.Categorical(
+        column.to_list(), column.cat.get_categories().to_list() if ordered else None
+    )
 
 
 def _one_dimensional(values: Any, name: str) -> tuple[Any, str, pd.Index | None]:
@@ -317,6 +403,22 @@ def _one_dimensional(values: Any, name: str) -> tuple[Any, str, pd.Index | None]
     return data.reshape(-1), name, index
 
 
+def _refuse_twins(levels: Sequence[str], name: str) -> None:
+    """Refuse two labels that differ only in case, spacing, stops or the form of a character."""
+    seen: dict[str, str] = {}
+    for level in levels:
+        folded = unicodedata.normalize("NFKC", level).casefold()
+        if not folded.isascii():
+            folded = "".join(
+                c for c in folded.translate(_PUNCTUATION) if unicodedata.category(c) != "Cf"
+            )
+        if (twin := seen.setdefault(_UNTELLING.sub("", folded), level)) != level:
+            raise ValueError(
+                f"{name} holds both {twin!r} and {level!r}. If they are one group, spell them "
+                'alike (str.lower or replace may help); if they are two, use astype("category").'
+            )
+
+
 def _select(column: Column, rows: Booleans) -> Column:
     """Return some rows of a column, without the levels that only the others had."""
     values = column.values[rows]
@@ -324,105 +426,3 @@ def _select(column: Column, rows: Booleans) -> Column:
         return Column(column.name, values)
     used = np.bincount(values) > 0
     return Column(column.name, used.cumsum()[values] - 1, None, (*compress(column.levels, used),))
-
-
-def is_table(value: Any) -> bool:
-    """Say whether a value has named columns."""
-    if isinstance(value, np.ndarray | pd.Series):
-        return value.dtype.names is not None
-    return isinstance(value, pd.DataFrame | Mapping) or is_into_dataframe(value)
-
-
-def has_names(value: Any) -> bool:
-    """Say whether a value is a table, or a column with a name."""
-    return is_table(value) or named_values(value)[0] is not None
-
-
-def headings(table: Any) -> list[str]:
-    """Return the names of a table's columns, as text."""
-    return [*map(str, _keyed(table))]
-
-
-def table_columns(
-    table: Any, names: Sequence[str] | None = None, remedy: str = ""
-) -> dict[str, Any]:
-    """Return these columns, or all, without reading any other. Only pandas' have an index."""
-    table = _keyed(table)
-    keys = defaultdict(list)
-    for key in table:
-        keys[str(key)].append(key)
-    columns = {}
-    for name in keys if names is None else names:
-        if name not in keys:
-            known = list_some([*map(repr, keys)], 30)
-            raise ValueError(f"There is no column {name!r}. The columns are {known}.{remedy}")
-        if (count := len(keys[name])) > 1:
-            raise ValueError(f"{count} columns are named {name!r}. Rename all but one.")
-        _, columns[name] = named_values(table[keys[name][0]])
-    return columns
-
-
-def as_columns(X: Any) -> dict[str, Any]:
-    """Return the columns of a table, an array or one column, naming any that have no names."""
-    if X is None:
-        return {}
-    if is_table(X):
-        return table_columns(X)
-    name, X = named_values(X)
-    # As objects, the numbers in a list of rows stay numbers beside its words.
-    array = X if hasattr(X, "dtype") else np.array(X, dtype=object)
-    if array.ndim < 2:
-        return {name or "x": X}
-    return {f"x{j}" if array.shape[1] > 1 else "x": each for j, each in enumerate(array.T, 1)}
-
-
-def shared_index(columns: Iterable[tuple[str, Any]]) -> pd.Index | None:
-    """Return the index of those named columns that have one, or refuse two that disagree."""
-    given = [(name, c.index) for name, c in columns if isinstance(getattr(c, "index", 0), pd.Index)]
-    for (name, index), (other, other_index) in pairwise(given):
-        if not index.equals(other_index):
-            raise ValueError(
-                f"The indexes of {name} and {other} disagree, so it is unclear which values belong "
-                "together. Put them in one DataFrame to match them by index, or pass .to_numpy() "
-                "to match them by position."
-            )
-    return given[0][1] if given else None
-
-
-def named_values(column: Any) -> tuple[str | None, Any]:
-    """Return the name of a column of any library, if it has one, and values that pandas reads."""
-    if isinstance(column, pd.Series):
-        return None if column.name is None else str(column.name), column
-    # narwhals is slow to say no, so the usual case is not put to it.
-    if not isinstance(column, np.ndarray) and is_into_series(column):
-        series = nw.from_native(column, series_only=True)
-        return series.name or None, _values(series)
-    return None, column
-
-
-def _keyed(table: Any) -> Any:
-    """Return a table in a form that lists its headings and is indexed by them, as a dict is."""
-    if not is_table(table):
-        raise ValueError(
-            "A table must be a DataFrame (pandas or Polars), an Arrow table or a dict of columns, "
-            f"not a {type(table).__name__}."
-        )
-    if isinstance(table, pd.DataFrame | Mapping):
-        return table
-    if isinstance(table, np.ndarray):
-        return {name: table[name] for name in table.dtype.names or ()}
-    return nw.from_native(table, eager_only=True).to_dict()
-
-
-def _values(column: nw.Series) -> Any:
-    if column.dtype.is_integer() and column.null_count():
-        # As floats, which is how NumPy holds a gap, long identifiers would run together.
-        return pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
-    if column.dtype not in (nw.Categorical, nw.Enum):
-        return column.to_numpy()
-    # In Polars only an Enum has an order that someone chose.
-    polars = column.implementation.is_polars()
-    ordered = column.dtype == nw.Enum if polars else nw.is_ordered_categorical(column)
-    return pd.Categorical(
-        column.to_list(), column.cat.get_categories().to_list() if ordered else None
-    )

@@ -141,6 +141,62 @@ class Design(NamedTuple):
         return dict(zip(wanted, columns, strict=True))
 
 
+class RandomTerm(NamedTuple):
+    """An effect for each level of a grouping, which multiplies ``values`` or is an intercept.
+
+    The grouping is by every one of ``factors``, and ``cells`` numbers the combinations that occur.
+    A slope's values are this ``column`` of what ``slope`` codes. Terms that are written in one
+    ``bracket`` of the formula, as the two of (x|g) are, may be correlated.
+    """
+
+    codes: Integers
+    levels: tuple[Hashable, ...]
+    factors: tuple[Variable, ...]
+    cells: Integers
+    values: Floats | None = None
+    slope: Coder | None = None
+    column: int = 0
+    bracket: int = 0
+
+    @classmethod
+    def of(cls, columns: Sequence[Column]) -> Self:
+        """Return an intercept for each combination of these columns' labels."""
+        factors = tuple(map(Variable.of, columns))
+        _, codes, _, levels = columns[0]
+        if len(columns) == 1:
+            return cls(codes, levels, factors, np.arange(len(levels)))
+        by_row = _cells([column.values for column in columns], factors)
+        cells, first, codes = np.unique(by_row, return_index=True, return_inverse=True)
+        by_factor = [[each.levels[code] for code in each.values[first]] for each in columns]
+        return cls(codes, tuple(zip(*by_factor, strict=True)), factors, cells)
+
+    @property
+    def grouping(self) -> str:
+        return ":".join(factor.name for factor in self.factors)
+
+    @property
+    def variable(self) -> str:
+        """What the effects multiply."""
+        return self.slope.names[self.column] if self.slope else "intercept"
+
+    @property
+    def name(self) -> str:
+        return f"{self.variable}|{self.grouping}" if self.slope else self.grouping
+
+    @property
+    def weights(self) -> Floats:
+        """The weight of its level's effect in each row."""
+        return np.ones(len(self.codes)) if self.values is None else self.values
+
+    def at(self, points: NewRows) -> tuple[Integers, Floats]:
+        """Return each point's level, which is -1 if it is new, and the weight of its effect."""
+        rows = len(points.matrix)
+        cells = _cells([points.groups[factor.name] for factor in self.factors], self.factors)
+        place = self.cells[:-1].searchsorted(cells)
+        weights = self.slope(points.values, rows)[:, self.column] if self.slope else np.ones(rows)
+        return np.where(self.cells[place] == cells, place, -1), weights
+
+
 def read_design(
     X: Any,
     others: Sequence[Column],
@@ -160,12 +216,70 @@ def read_design(
     return design._replace(named=named, left_out=len(others[0].values) - rows), kept[: len(others)]
 
 
+def read_formula(
+    formula: str,
+    data: Any,
+    nan_policy: NanPolicy,
+    earlier: Design | None = None,
+    proper: bool = False,
+) -> tuple[Design, Column, list[RandomTerm]]:
+    """Read the columns that a formula uses, and code their complete rows."""
+    parsed = notation.parse(formula, dict.fromkeys(headings(data)))
+    in_response = notation.columns_in(parsed.response)
+    table = table_columns(data, in_response + parsed.columns, _BACKTICKS)
+    terms = parsed.fixed + [term for bracket in parsed.random for term in bracket.terms]
+    in_terms = notation.columns_in(str(terms))
+    undeclared = [each for term in terms for each in term if not notation.declared_category(each)]
+    # A column may have several roles, as pen has in y ~ pen + (1|pen), and is read for each.
+    roles: list[dict] = [
+        dict.fromkeys(in_response, numbers),
+        {name: labels for name in parsed.columns if name in in_terms}
+        | dict.fromkeys(notation.columns_in(str(undeclared)), covariate),
+        {name: labels for bracket in parsed.random for name in bracket.grouping},
+    ]
+    read = [role[name](table[name], name)._replace(name=name) for role in roles for name in role]
+    kept = iter(complete_rows(read, nan_policy))
+    measured, variables, groups = ({name: next(kept) for name in role} for role in roles)
+    for name, column in variables.items():
+        if not column.levels and infer_dtype(table[name]) == "boolean":
+            variables[name] = column._replace(values=column.values > 0, levels=TRUTH)
+
+    first = measured[in_response[0]]
+    rows = len(first.values)
+    design = _code_design(parsed.fixed, [*variables.values()], rows, earlier, proper)
+    predictor, y = _response(parsed.response, measured, earlier)
+    random = []
+    for bracket, (varying, grouping) in enumerate(parsed.random):
+        coder = Coder(varying, variables, rows)
+        intercept = RandomTerm.of([groups[name] for name in grouping])._replace(bracket=bracket)
+        for j, values in enumerate(coder.matrix.T):
+            slope = intercept._replace(values=values, slope=coder, column=j)
+            random.append(slope if j >= coder.intercept else intercept)
+    design = design._replace(left_out=len(read[0].values) - rows, response=predictor)
+    return design, Column(predictor.name, y, first.index), random
+
+
+def _response(
+    expression: str, columns: Mapping[str, Column], earlier: Design | None
+) -> tuple[Predictor, Any]:
+    """Work out the response, as an earlier fit did if that has the same one."""
+    predictor = earlier.response if earlier else None
+    if predictor and predictor.expression == expression:
+        values = predictor({name: column.values for name, column in columns.items()})
+    else:
+        predictor = Predictor(expression, columns)
+        values = predictor.observed
+    if predictor.suffixes != [""]:
+        raise ValueError(f"The response must be one column of numbers, not {predictor.name}.")
+    return predictor, np.asarray(values, float).ravel()
+
+
 def _code_design(
     terms: Sequence[Term],
     columns: Sequence[Column],
     rows: int,
-    earlier: Design | None = None,
-    proper: bool = False,
+    earlier: Design | None,
+    proper: bool,
 ) -> Design:
     """Code complete columns, or refuse a design that no response could be fitted to.
 
@@ -212,9 +326,10 @@ def _continued(
     earlier_rows = earlier.earlier_rows + len(earlier.matrix)
     values = {}
     variables = []
-    for column in (each for each in columns if each.name in known):
-        old = known[column.name]
+    for column in columns:
         new = Variable.of(column)
+        # Only a random slope can be unknown, and `fit` refuses that with its own reason.
+        old = known.get(new.name, new)
         if bool(old.levels) != bool(new.levels):
             raise ValueError(f"{old.name} is a category in one fit and a number in the other.")
         values[old.name] = column.values
@@ -248,124 +363,6 @@ def _groups_in(table: Any, factors: Sequence[Variable]) -> dict[str, Any]:
     return table_columns(table, [factor.name for factor in factors if factor.name in names])
 
 
-class RandomTerm(NamedTuple):
-    """An effect for each level of a grouping, which multiplies ``values`` or is an intercept.
-
-    The grouping is by every one of ``factors``, and ``cells`` numbers the combinations that occur.
-    A slope's values are this ``column`` of what ``slope`` codes. Terms that are written in one
-    ``bracket`` of the formula, as the two of (x|g) are, may be correlated.
-    """
-
-    codes: Integers
-    levels: tuple[Hashable, ...]
-    factors: tuple[Variable, ...]
-    cells: Integers
-    values: Floats | None = None
-    slope: Coder | None = None
-    column: int = 0
-    bracket: int = 0
-
-    @classmethod
-    def of(cls, columns: Sequence[Column]) -> Self:
-        """Return an intercept for each combination of these columns' labels."""
-        factors = tuple(map(Variable.of, columns))
-        _, codes, _, levels = columns[0]
-        if len(columns) == 1:
-            return cls(codes, levels, factors, np.arange(len(levels)))
-        places = [column.values for column in columns]
-        cells, rows, codes = np.unique(
-            _cells(places, factors), return_index=True, return_inverse=True
-        )
-        each = [
-            [column.levels[code] for code in column.values[rows].tolist()] for column in columns
-        ]
-        return cls(codes, tuple(zip(*each, strict=True)), factors, cells)
-
-    @property
-    def grouping(self) -> str:
-        return ":".join(factor.name for factor in self.factors)
-
-    @property
-    def variable(self) -> str:
-        """What the effects multiply."""
-        return self.slope.names[self.column] if self.slope else "intercept"
-
-    @property
-    def name(self) -> str:
-        return f"{self.variable}|{self.grouping}" if self.slope else self.grouping
-
-    @property
-    def weights(self) -> Floats:
-        """The weight of its level's effect in each row."""
-        return np.ones(len(self.codes)) if self.values is None else self.values
-
-    def at(self, points: NewRows) -> tuple[Integers, Floats]:
-        """Return each point's level, which is -1 if it is new, and the weight of its effect."""
-        rows = len(points.matrix)
-        cells = _cells([points.groups[factor.name] for factor in self.factors], self.factors)
-        place = self.cells[:-1].searchsorted(cells)
-        weights = self.slope(points.values, rows)[:, self.column] if self.slope else np.ones(rows)
-        return np.where(self.cells[place] == cells, place, -1), weights
-
-
 def _cells(codes: Sequence[Integers], factors: Sequence[Variable]) -> Integers:
     """Number the combinations of levels. A label that is not given wraps round to a spare level."""
     return np.ravel_multi_index(codes, [len(factor.levels) + 1 for factor in factors], mode="wrap")
-
-
-def read_formula(
-    formula: str,
-    data: Any,
-    nan_policy: NanPolicy,
-    earlier: Design | None = None,
-    proper: bool = False,
-) -> tuple[Design, Column, list[RandomTerm]]:
-    """Read the columns that a formula uses, and code their complete rows."""
-    parsed = notation.parse(formula, dict.fromkeys(headings(data)))
-    in_response = notation.columns_in(parsed.response)
-    table = table_columns(data, in_response + parsed.columns, _BACKTICKS)
-    terms = parsed.fixed + [term for bracket in parsed.random for term in bracket.terms]
-    in_terms = notation.columns_in(str(terms))
-    undeclared = [each for term in terms for each in term if not notation.declared_category(each)]
-    # A column may have several roles, as pen has in y ~ pen + (1|pen), and is read for each.
-    roles: list[dict] = [
-        dict.fromkeys(in_response, numbers),
-        {name: labels for name in parsed.columns if name in in_terms}
-        | dict.fromkeys(notation.columns_in(str(undeclared)), covariate),
-        {name: labels for bracket in parsed.random for name in bracket.grouping},
-    ]
-    read = [role[name](table[name], name)._replace(name=name) for role in roles for name in role]
-    kept = iter(complete_rows(read, nan_policy))
-    measured, variables, groups = ({name: next(kept) for name in role} for role in roles)
-    for name, column in variables.items():
-        if not column.levels and infer_dtype(table[name]) == "boolean":
-            variables[name] = column._replace(values=column.values > 0, levels=TRUTH)
-
-    _, y, index, _ = measured[in_response[0]]
-    rows = len(y)
-    design = _code_design(parsed.fixed, [*variables.values()], rows, earlier, proper)
-    predictor, y = _response(parsed.response, measured, earlier)
-    random = []
-    for bracket, (varying, grouping) in enumerate(parsed.random):
-        coder = Coder(varying, variables, rows)
-        intercept = RandomTerm.of([groups[name] for name in grouping])._replace(bracket=bracket)
-        for j, values in enumerate(coder.matrix.T):
-            slope = intercept._replace(values=values, slope=coder, column=j)
-            random.append(slope if j >= coder.intercept else intercept)
-    design = design._replace(left_out=len(read[0].values) - rows, response=predictor)
-    return design, Column(predictor.name, y, index), random
-
-
-def _response(
-    expression: str, columns: Mapping[str, Column], earlier: Design | None
-) -> tuple[Predictor, Any]:
-    """Work out the response, as an earlier fit did if that has the same one."""
-    predictor = earlier.response if earlier else None
-    if predictor and predictor.expression == expression:
-        values = predictor({name: column.values for name, column in columns.items()})
-    else:
-        predictor = Predictor(expression, columns)
-        values = predictor.observed
-    if predictor.suffixes != [""]:
-        raise ValueError(f"The response must be one column of numbers, not {predictor.name}.")
-    return predictor, np.asarray(values, float).ravel()
