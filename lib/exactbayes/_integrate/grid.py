@@ -28,14 +28,22 @@ class Grid:
     """A row of log ratios for each node, with its weight, in any order.
 
     ``accuracy`` is the least probability that averages over it resolve. A grid that has a `deeper`
-    one resolves them all, by leaving to that one whatever is under its own ``floor``.
+    one resolves them all, by leaving to that one whatever is under its own ``floor``. A
+    model that fixes its parameters in another form than log ratios gives those too, as ``points``.
     """
 
     floor = 0.0
     _remake: Callable[..., "Grid"]
 
-    def __init__(self, nodes: Floats, log_weights: Floats, accuracy: float = 0.0) -> None:
+    def __init__(
+        self,
+        nodes: Floats,
+        log_weights: Floats,
+        accuracy: float = 0.0,
+        points: Floats | None = None,
+    ) -> None:
         self.nodes = nodes
+        self.points = nodes if points is None else points
         self.accuracy = accuracy
         self.log_weights = log_weights - np.logaddexp.reduce(log_weights)
         self.weights = np.exp(self.log_weights)

@@ -20,6 +20,7 @@ _POINTS = chebyshev.chebpts2(ORDER)
 _TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_POINTS, ORDER - 1))
 # Values at the points of a panel of width one, times DERIVATIVE, give the slopes there.
 DERIVATIVE = 2 * chebyshev.chebval(_POINTS, chebyshev.chebder(_TO_COEFFICIENTS))
+_FEW = 60
 _TOLERANCE = 2e-8
 _DEEPEST_VALLEY = 60
 _LEAST_FALL = 0.25
@@ -76,14 +77,15 @@ def refine(
         edges = refined
 
 
-def condensed(x: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Return fewer points and their weights, which give the same Σ weight f(x) to rounding.
+def condensed(x: Floats) -> tuple[Floats, Floats]:
+    """Return few points, and the matrix that takes weights on x to weights on them.
 
-    The weights lie along the last axis. The function must be as smooth as 1/(eˣ + a constant).
+    Σ weight f(x) is the same to rounding, if f is as smooth as 1/(eˣ + a constant).
     """
+    if len(x) <= _FEW:
+        return x, np.eye(len(x))
     edges = even_edges(x.min(), x.max() + 0.01, 1.5)
-    points = panel_points(edges[:-1], edges[1:]).ravel()
-    return (points, weights @ interpolation(edges, x)) if len(points) < len(x) else (x, weights)
+    return panel_points(edges[:-1], edges[1:]).ravel(), interpolation(edges, x)
 
 
 def interpolation(edges: Floats, x: Floats) -> Floats:
@@ -116,7 +118,7 @@ class Patches(NamedTuple):
 
     def __call__(self, first: Floats, second: Floats) -> Floats:
         """Return the function at scattered points, few enough at a time to stay in the cache."""
-        return in_pieces(self._at, np.column_stack([first, second]), 1000)
+        return in_pieces(self._at, np.column_stack([first, second]), 200)
 
     def _at(self, points: Floats) -> Floats:
         first, second = points.T

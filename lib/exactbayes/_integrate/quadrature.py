@@ -25,7 +25,8 @@ TOLERANCE = 1e-10
 _WORST_NOISE = 1e-7
 _MOST_ROUNDS = 150
 _MOST_PANELS = 20_000
-_ROWS_AT_ONCE = 256
+# About how many numbers one integral holds.
+ROW_COST = 800
 
 _POINTS = chebyshev.chebpts2(25)
 FRACTIONS = (_POINTS + 1) / 2
@@ -69,17 +70,23 @@ class Panels(NamedTuple):
         return Panels._make(field[order] for field in fields)
 
 
-def in_pieces(function: Callable, values: Any, length: int = 4096) -> Any:
-    """Apply a function to ``length`` values at a time, and join the results along their first axis.
+def in_pieces(function: Callable, values: Any, cost: int = 50) -> Any:
+    """Apply a function to a few values at a time, and join the results along their first axis.
 
-    This is the one way of bounding memory. The function returns an array, or a tuple of arrays.
+    This is the one way of bounding memory. The function holds ``cost`` numbers for each value, and
+    returns an array or a tuple of arrays.
     """
-    if len(values) <= length:
+    if len(values) <= (length := at_once(cost)):
         return function(values)
     results = [function(values[start : start + length]) for start in range(0, len(values), length)]
     if isinstance(results[0], tuple):
-        return tuple(np.concatenate(parts) for parts in zip(*results, strict=True))
+        return tuple(map(np.concatenate, zip(*results, strict=True)))
     return np.concatenate(results)
+
+
+def at_once(cost: int) -> int:
+    """Return how many things that each hold this many numbers stay in the processor's cache."""
+    return 1 + 200_000 // cost
 
 
 def around(centre: Any, width: Any) -> Floats:
@@ -106,7 +113,7 @@ def log_integrals(
         panels = integrate(lambda u, row: log_f(u, rows[row]), edges[rows], limits, noise=noise)
         return panels.log_totals()
 
-    return in_pieces(of_rows, np.arange(len(edges)), _ROWS_AT_ONCE) if len(edges) else np.empty(0)
+    return in_pieces(of_rows, np.arange(len(edges)), ROW_COST) if len(edges) else np.empty(0)
 
 
 def log_integrals_about(

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from exactbayes._inputs.arrays import Floats
+from exactbayes._inputs.arrays import Floats, Integers
 from exactbayes._integrate.quadrature import (
     FRACTIONS,
+    ROW_COST,
     RUNNING,
     WEIGHTS,
     WHOLE_LINE,
@@ -100,12 +101,19 @@ class Table(_Cumulative):
 
 
 def quantiles_of_rows(log_f: RowDensity, edges: Floats, levels: Floats) -> tuple[Floats, Floats]:
-    """Return central quantiles of a density for each row of ``edges``, and its log integral."""
-    panels = integrate(log_f, edges, WHOLE_LINE)
-    log_totals = panels.log_totals()
-    running = _Cumulative(panels, log_totals[panels.row, None])
-    targets = np.arange(len(edges))[:, None] + levels
-    return running.ppf(targets.ravel()).reshape(targets.shape), log_totals
+    """Return central quantiles of a density for each row of ``edges``, and its log integral.
+
+    ``levels`` has a row for each density.
+    """
+
+    def of_rows(rows: Integers) -> tuple[Floats, Floats]:
+        panels = integrate(lambda u, row: log_f(u, rows[row]), edges[rows], WHOLE_LINE)
+        log_totals = panels.log_totals()
+        running = _Cumulative(panels, log_totals[panels.row, None])
+        targets = np.arange(len(rows))[:, None] + levels[rows]
+        return running.ppf(targets.ravel()).reshape(targets.shape), log_totals
+
+    return in_pieces(of_rows, np.arange(len(edges)), ROW_COST)
 
 
 def _basis(at: Floats) -> Floats:

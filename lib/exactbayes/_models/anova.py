@@ -18,7 +18,6 @@ from exactbayes._inputs.columns import (
     complete_rows,
     labels,
     numbers,
-    one_count,
     read_weights,
 )
 from exactbayes._integrate.grid import POINT
@@ -27,6 +26,7 @@ from exactbayes._models.linear.model import (
     REFERENCE_PRIOR,
     Quantities,
     draws_table,
+    read_draws,
     two_values_note,
 )
 from exactbayes._models.mixed.variance_components import variance_components
@@ -99,13 +99,12 @@ class Anova(Tabulated):
 
         ``rng`` is a seed or a generator.
         """
-        generator = np.random.default_rng(rng)
-        _, sigma = self._fit.posterior.draw(generator, one_count(size, "size", least=1))
-        errors = generator.standard_normal((len(sigma), len(self._levels))) / np.sqrt(
-            self._fit.sizes
-        )
-        means = self._fit.origin + (self._fit.offsets + sigma[:, None] * errors)
-        return draws_table(self._levels, means, sigma**2)
+        count, generator = read_draws(size, rng)
+        fit = self._fit
+        _, sigma = fit.posterior.draw(generator, count)
+        errors = generator.standard_normal((count, len(self._levels))) / np.sqrt(fit.sizes)
+        means = fit.origin + (fit.offsets + sigma[:, None] * errors)
+        return draws_table(self._levels, np.column_stack([means, sigma]))
 
     def log_bayes_factor(self, *, scale: float = 0.5) -> float:
         r"""Return the natural log of the Bayes factor for different means against equal ones.

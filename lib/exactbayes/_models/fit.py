@@ -6,7 +6,7 @@ from exactbayes._inputs.columns import NanPolicy
 from exactbayes._inputs.design import read_formula
 from exactbayes._models.linear.prior import ConjugatePrior
 from exactbayes._models.linear.regression import Regression, coding_options, fit_regression
-from exactbayes._models.mixed.design import RatioPriorChoice
+from exactbayes._models.mixed.one_term import RatioPriorChoice
 from exactbayes._models.mixed.result import VarianceComponents
 from exactbayes._models.mixed.variance_components import fit_mixed
 

@@ -24,14 +24,7 @@ from exactbayes._posteriors.display import About, Posteriors, changed
 from exactbayes._posteriors.distribution import Distribution
 from exactbayes._posteriors.numerical import Numerical
 from exactbayes._posteriors.posterior import Posterior, TransformedPosterior
-from exactbayes._posteriors.students import (
-    VALUES_AT_ONCE,
-    Averages,
-    Components,
-    FarTails,
-    StudentMixtures,
-    log_sum,
-)
+from exactbayes._posteriors.students import Averages, Components, FarTails, StudentMixtures, log_sum
 from exactbayes._posteriors.transformed import Monotone, Transformed
 
 # The components at these quantiles of a grid each get a panel edge, so that no peak is missed.
@@ -264,7 +257,7 @@ def log_chi_squared(z: Floats, df: float) -> Floats:
 
 def by_column(log_density: LogDensity, terms: int, u: Any) -> Floats:
     """Call a sum of many terms with a column of points, few enough at a time to bound memory."""
-    return in_pieces(log_density, u.reshape(-1, 1), 1 + VALUES_AT_ONCE // terms).reshape(u.shape)
+    return in_pieces(log_density, u.reshape(-1, 1), 4 * terms).reshape(u.shape)
 
 
 def _named_mixture(

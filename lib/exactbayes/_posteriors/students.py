@@ -18,8 +18,6 @@ from exactbayes._integrate.table import find_roots
 from exactbayes._posteriors.closed_form import log_student, t_quantile
 from exactbayes._posteriors.distribution import Distribution
 
-VALUES_AT_ONCE = 50_000
-
 
 class Students(NamedTuple):
     """Quantities that are ``origin + loc + scale * t``, with a row each and a column for each node.
@@ -193,8 +191,9 @@ class _Row(Distribution):
             averages = Averages(self.components(self.grid, self.positions[which]), self.grid)
             return np.transpose([method(averages, row, *side) for row in table[:, which]])
 
-        length = 1 + VALUES_AT_ONCE // len(self.grid)
-        return in_pieces(piece, np.arange(len(self.positions)), length).T.reshape(values.shape)
+        return in_pieces(piece, np.arange(len(self.positions)), 4 * len(self.grid)).T.reshape(
+            values.shape
+        )
 
 
 class StudentMixtures(FarTails, _Row):

@@ -12,7 +12,6 @@ from exactbayes._inputs.columns import labels, numbers, one_count, one_number
 from exactbayes._inputs.design import read_design
 from exactbayes._models.fit import fit
 from exactbayes._models.mixed.coverage import ratio_coverage
-from exactbayes._models.mixed.design import GroupedDesign
 from exactbayes._models.mixed.result import VarianceComponents
 from exactbayes._models.mixed.variance_components import variance_components
 from exactbayes.explorers._explorer import (
@@ -109,7 +108,7 @@ def coverage(groups: ArrayLike, X: Any = None, *, intercept: bool = True) -> Exp
     """
     design, (grouping,) = read_design(X, [labels(groups, "groups")], intercept, "raise")
     # This refuses a design that has no posterior.
-    GroupedDesign(design, grouping.values, "one-at-a-time")
+    ratio_coverage(groups, X, ratio=1, intercept=intercept, replications=1)
     count = len(grouping.levels)
 
     @cache

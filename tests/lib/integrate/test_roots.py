@@ -14,6 +14,6 @@ def test_quantiles_are_found_from_a_bad_start_with_no_bracket(law):
 
 
 def test_pieces_are_joined_in_order():
-    doubled, lengths = in_pieces(lambda v: (2 * v, [len(v)]), np.arange(10), 4)
+    doubled, lengths = in_pieces(lambda v: (2 * v, [len(v)]), np.arange(10), 60_000)
     assert doubled.tolist() == list(range(0, 20, 2))
     assert lengths.tolist() == [4, 4, 2]

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import combinations
 from math import comb
 from typing import TYPE_CHECKING, Any
@@ -22,7 +21,6 @@ from exactbayes._inputs.columns import (
     numbers,
     table_columns,
 )
-from exactbayes._integrate.quadrature import in_pieces
 from exactbayes._integrate.table import quantiles_of_rows
 from exactbayes._models.correlation.density import (
     CorrelationPosterior,
@@ -40,7 +38,6 @@ if TYPE_CHECKING:
 
 _MOST_COLUMNS = 1000
 _MOST_NOTES = 3
-_PAIRS_AT_ONCE = 128
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -112,8 +109,7 @@ class CorrelationMatrix(Tabulated):
         usable = ~np.isnan(z)
         for size in np.unique(n[usable]):
             batch = usable & (n == size)
-            of_size = partial(summarise, self._prior, np.array([*levels.values()]), size)
-            found[batch] = in_pieces(of_size, z[batch], _PAIRS_AT_ONCE)
+            found[batch] = summarise(self._prior, np.array([*levels.values()]), size, z[batch])
         index = pd.MultiIndex([self.names] * 2, [first, second], names=["first", "second"])
         columns = dict(zip([*levels, "log Bayes factor"], found.T, strict=True))
         return pd.DataFrame({"n": n.astype(int), "r": np.tanh(z), **columns}, index)
@@ -242,7 +238,7 @@ def _together(prior: CorrelationPrior, levels: Floats, n: float, z: Floats) -> F
         return log_likelihood(zeta, z[row], n, prior.matching) + prior.log_density(zeta)
 
     zeta, log_evidence = quantiles_of_rows(
-        log_posterior, first_edges(z[:, None], n)[:, ::2], levels
+        log_posterior, first_edges(z[:, None], n)[:, ::2], np.tile(levels, (len(z), 1))
     )
     at_zero = log_likelihood(np.zeros(len(z)), z, n, prior.matching)
     log_prior_mass = prior.log_mass() if prior.c > -1 else np.nan

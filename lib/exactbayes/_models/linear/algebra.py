@@ -5,9 +5,9 @@ eliminated by centring: given the slopes, each level is its group's mean less th
 variance σ²/n.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -28,42 +28,31 @@ from exactbayes._posteriors.students import Students
 Random = Sequence[tuple[Integers, Floats]]
 
 
-class Draws(NamedTuple):
-    """Joint draws, one to a row: each term's ratio, σ², β, and each term's effects."""
-
-    ratios: Floats
-    variance: Floats
-    coefficients: Floats
-    effects: Sequence[Floats] = ()
-
-
-class LinearAlgebra(Protocol):
+class Algebra(ABC):
     """What a design has to know for its model to have coefficients, contrasts and predictions."""
 
-    @property
-    def grid(self) -> Grid: ...
+    grid: Grid = POINT
 
+    @abstractmethod
     def students(self, grid: Grid, rows: Floats, random: Random, noise: bool) -> Students:
         """Return ``rows @ β`` plus the weighted effects, plus a new residual if ``noise``."""
 
-    def means(self) -> tuple[Floats, Sequence[Floats]]:
-        """Return the average over the grid of the estimates of β and of each term's effects."""
-
-    def draws(self, size: int, rng: np.random.Generator, effects: bool) -> Sequence[Any]:
-        """Return the fields of `Draws`; the effects are needed only if asked for."""
-
-
-class JointAlgebra(LinearAlgebra, Protocol):
-    """An algebra that can test a term, too."""
-
+    @abstractmethod
     def contrasts(self, rows: Floats) -> LinearPosterior:
         """Return the joint posterior of ``rows @ β`` at each node of the grid."""
 
+    @abstractmethod
+    def draws(self, size: int, rng: np.random.Generator, effects: bool) -> Floats:
+        """Return a row for each draw: β, σ, any ratios and correlations, and effects if asked."""
 
-class _SingleNode:
+    def mean_effects(self) -> Sequence[Floats]:
+        """Return the posterior mean of each random term's effects."""
+        return ()
+
+
+class _SingleNode(Algebra):
     """A fit whose only unknown variance is σ². ``posterior`` is that of its scaled columns."""
 
-    grid = POINT
     posterior: LinearPosterior
     _width: int
 
@@ -76,20 +65,12 @@ class _SingleNode:
         origin, joint = self._from_origin(rows)
         return joint._replace(estimate=origin + joint.estimate)
 
-    def means(self) -> tuple[Floats, Sequence[Floats]]:
-        return self._coefficients.estimate[0], ()
+    def draws(self, size: int, rng: np.random.Generator, effects: bool) -> Floats:
+        return np.column_stack(self.contrasts(np.eye(self._width)).draw(rng, size))
 
-    def draws(self, size: int, rng: np.random.Generator, effects: bool) -> Draws:
-        beta, sigma = self._coefficients.draw(rng, size)
-        return Draws(np.empty((size, 0)), sigma**2, beta)
-
-    @cached_property
-    def _coefficients(self) -> LinearPosterior:
-        return self.contrasts(np.eye(self._width))
-
+    @abstractmethod
     def _from_origin(self, rows: Floats) -> tuple[Floats, LinearPosterior]:
         """Return the part of ``rows @ β`` that is y's large mean, and the rest's posterior."""
-        raise NotImplementedError
 
 
 class LeastSquares(_SingleNode):
@@ -121,8 +102,7 @@ class GroupMeans(_SingleNode):
         self._intercept = block.stop - block.start < len(self.sizes)
         self._others = np.delete(np.arange(len(names)), block)[self._intercept :]
         columns = np.column_stack([matrix[:, self._others], y])
-        parts = [split(column, groups.values, self.sizes, column[0]) for column in columns.T]
-        means, deviations = map(np.transpose, zip(*parts, strict=True))
+        means, deviations = split([*columns.T], groups.values, columns[0])
         removed = Removed(groups.name, np.abs(means + columns[0]).max(axis=0))
         others = [names[j] for j in self._others]
         factor = factorise(deviations, others, False, removed=removed)

@@ -6,7 +6,7 @@ of freedom. The same triangle shows collinear columns and exact fits.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
@@ -31,11 +31,6 @@ class LinearPosterior(NamedTuple):
         """Return the posterior of ``rows @ β``; the rows may have a first axis for the nodes."""
         estimate = (rows @ self.estimate[..., None])[..., 0]
         return self._replace(estimate=estimate, factor=rows @ self.factor)
-
-    def at(self, rows: Floats) -> tuple[Floats, Floats]:
-        """Return the centre of each ``row @ β`` at each node, and its scale in units of s."""
-        joint = self.of(rows)
-        return joint.estimate.T, lengths(joint.factor).T
 
     def f_statistic(self) -> Floats:
         """Return, at each node, the F statistic for the hypothesis that β is zero."""
@@ -71,6 +66,10 @@ class Factor(NamedTuple):
         # The shifts are zero unless the first column is the intercept's.
         p = rows.shape[1]
         return (rows - rows[:, :1] * self.shift[:p]) / self.scale[:p]
+
+    def in_basis(self, rows: Floats) -> Floats:
+        """Return weights on the coefficients as weights on the orthonormal columns."""
+        return self.standard(rows) @ self.inverse
 
     def posterior(self, df: float) -> LinearPosterior:
         """Return the posterior of the standard columns' coefficients, the last column being y."""
@@ -122,7 +121,7 @@ def factorise(
     if extra is not None:
         moved = extra.rows + extra.rows[:, :1] * (extra.shift - centre * scale)
         work = np.concatenate([moved / scale, work])
-    triangle = np.triu(lapack.dgeqrf(work, 64 * p, overwrite_a=True)[0][:p])
+    triangle = triangle_of(work)
 
     # A column was rounded in proportion to its size when stored, and to its spread by the QR.
     spread = np.hypot.reduce(triangle)
@@ -153,24 +152,25 @@ def lengths(vectors: Floats) -> Floats:
     return length
 
 
-def solve_each(information: Floats, right: Floats) -> tuple[Floats, Floats]:
-    """Return the solution of each system, and a factor of its inverse."""
-    factor = np.linalg.inv(np.linalg.cholesky(information)).mT
-    estimate = (factor @ (factor.mT @ right[..., None]))[..., 0]
-    return estimate, factor
+def triangle_of(columns: Floats) -> Floats:
+    """Return R, overwriting the columns, which are quickest in Fortran's order."""
+    p = columns.shape[1]
+    return np.triu(lapack.dgeqrf(columns, 64 * p, overwrite_a=True)[0][:p])
 
 
-def split(
-    column: Floats, codes: Integers, sizes: Integers, origin: float = 0.0
-) -> tuple[Floats, Floats]:
-    """Return a column's group means, measured from ``origin``, and its deviations from them."""
-    # Measuring from a member cancels a large mean, and leaves a constant group exact zeros.
-    members = np.empty(len(sizes))
-    members[codes] = column
-    deviations = column - members[codes]
-    offsets = np.bincount(codes, deviations) / sizes
-    deviations -= offsets[codes]
-    return members - origin + offsets, deviations
+def split(columns: Sequence[Floats], codes: Integers, origins: Any) -> tuple[Floats, Floats]:
+    """Return the columns' group means, less their ``origins``, and their deviations from them."""
+    sizes = np.bincount(codes)
+    means = np.empty((len(columns), len(sizes)))
+    deviations = np.array(columns)
+    for mean, deviation, origin in zip(means, deviations, origins, strict=True):
+        # Measuring from a member cancels a large mean, and leaves a constant group exact zeros.
+        mean[codes] = deviation
+        deviation -= mean[codes]
+        offsets = np.bincount(codes, deviation) / sizes
+        deviation -= offsets[codes]
+        mean[:] = mean - origin + offsets
+    return means.T, deviations.T
 
 
 def _dependence(

@@ -8,7 +8,7 @@ are functions of the line, and so are the same however it is coded.
 
 import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress, product
 from typing import Any, NamedTuple, Self
 
@@ -22,7 +22,7 @@ from exactbayes._inputs.coding import cells_seen, term_name
 from exactbayes._inputs.columns import list_some
 from exactbayes._inputs.design import Design
 from exactbayes._inputs.predictors import Predictor
-from exactbayes._models.linear.algebra import JointAlgebra, LeastSquares
+from exactbayes._models.linear.algebra import Algebra, LeastSquares
 from exactbayes._models.linear.least_squares import factorise
 from exactbayes._models.linear.model import LinearModel
 from exactbayes._posteriors.display import Posteriors
@@ -36,11 +36,8 @@ _INESTIMABLE = (
 )
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class MarginalModel(LinearModel):
     """A linear model that is read by its terms and its marginal means, however it is coded."""
-
-    _algebra: JointAlgebra
 
     def means(self, factor: Any, by: Any = None) -> Posteriors:
         """Return the posterior of the marginal mean at each level of a category.
@@ -149,7 +146,7 @@ class MarginalModel(LinearModel):
         result = pd.DataFrame([*table.values()], [*table], ["df", "F", "tail", "eta_squared"])
         return result.assign(note=pd.Series(notes)) if any(notes.values()) else result
 
-    def _without_random_terms(self) -> JointAlgebra:
+    def _without_random_terms(self) -> Algebra:
         if not self._terms:
             return self._algebra
         design = self._design

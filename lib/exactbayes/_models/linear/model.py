@@ -17,14 +17,12 @@ from exactbayes._inputs.coding import term_name
 from exactbayes._inputs.columns import Column, one_count, read_weights
 from exactbayes._inputs.design import Design, NewRows, RandomTerm
 from exactbayes._integrate.grid import Grid
-from exactbayes._integrate.quadrature import in_pieces
-from exactbayes._models.linear.algebra import Draws, LinearAlgebra, Random
+from exactbayes._models.linear.algebra import Algebra, Random
 from exactbayes._posteriors.display import About, Posteriors, Tabulated
 from exactbayes._posteriors.mixture import Mixtures, Predictions, student_mixture
 from exactbayes._posteriors.posterior import Posterior
 from exactbayes._posteriors.students import Students
 
-_VALUES_AT_ONCE = 1_000_000
 REFERENCE_PRIOR = "reference, 1/variance"
 
 
@@ -32,7 +30,7 @@ REFERENCE_PRIOR = "reference, 1/variance"
 class Quantities:
     """Rows of weights on the coefficients and effects, as the components of their mixtures."""
 
-    algebra: LinearAlgebra
+    algebra: Algebra
     rows: Floats
     random: Random
     noise: bool = False
@@ -49,7 +47,7 @@ class LinearModel(Tabulated):
     _design: Design
     _response: Column
     _terms: Sequence[RandomTerm]
-    _algebra: LinearAlgebra
+    _algebra: Algebra
     about: About = field(kw_only=True)
 
     @cached_property
@@ -105,33 +103,19 @@ class LinearModel(Tabulated):
         grid = self._algebra.grid
         if not len(matrix):
             raise ValueError("A fit from summaries has no rows, so no fitted values or residuals.")
-        beta, effects = self._algebra.means()
+        beta = grid.weights @ self._algebra.contrasts(np.eye(matrix.shape[1])).estimate
         first = self._fixed(matrix[:1])(grid, np.array([0]))
         # Most of a large category's columns start at zero, and need not be copied to be moved.
         moved = matrix[0] != 0
         offsets = matrix @ (beta * ~moved) + (matrix[:, moved] - matrix[0, moved]) @ beta[moved]
         offsets += grid.average(first.loc[0])
-        for term, effect in zip(self._terms, effects, strict=True):
+        for term, effect in zip(self._terms, self._algebra.mean_effects(), strict=True):
             offsets += effect[term.codes] * term.weights
         return first.origin.item(), offsets
 
     def _by_row(self, values: Floats, name: str) -> Any:
         index = self._response.index
         return values if index is None else pd.Series(values, index, name=name)
-
-    def _draw(self, size: int, rng: Any, effects: bool = False) -> Draws:
-        count = one_count(size, "size", least=1)
-        generator = np.random.default_rng(rng)
-
-        def piece(rows: Integers) -> tuple[Floats, ...]:
-            *parameters, by_term = self._algebra.draws(len(rows), generator, effects)
-            return (*parameters, *by_term) if effects else tuple(parameters)
-
-        p = len(self._design.names)
-        levels = sum(len(term.levels) for term in self._terms)
-        length = 1 + _VALUES_AT_ONCE // (levels * effects + p * (p if self._terms else 1))
-        ratios, variance, beta, *by_term = in_pieces(piece, np.arange(count), length)
-        return Draws(ratios, variance, beta, by_term)
 
 
 def design_notes(design: Design, response: Column) -> tuple[str, ...]:
@@ -158,10 +142,16 @@ def two_values_note(response: Column) -> tuple[str, ...]:
     )
 
 
-def draws_table(names: Sequence[Hashable], values: Floats, variance: Floats) -> pd.DataFrame:
-    """Return draws by name, with the residual variance last."""
+def read_draws(size: int, rng: Any) -> tuple[int, np.random.Generator]:
+    """Read how many draws are wanted, and their seed or generator."""
+    return one_count(size, "size", least=1), np.random.default_rng(rng)
+
+
+def draws_table(names: Sequence[Hashable], drawn: Floats) -> pd.DataFrame:
+    """Return draws by name, with the square of the last column as the residual variance."""
+    drawn[:, -1] **= 2
     last = "(residual variance)" if "residual variance" in names else "residual variance"
-    return pd.DataFrame(np.column_stack([values, variance]), columns=[*names, last])
+    return pd.DataFrame(drawn, columns=[*names, last])
 
 
 def _describe(

@@ -25,7 +25,7 @@ from exactbayes._models.g_prior import log_slopes_factor, read_scale
 from exactbayes._models.linear.algebra import GroupMeans, LeastSquares
 from exactbayes._models.linear.least_squares import ExtraRows, Factor, factorise
 from exactbayes._models.linear.marginal import MarginalModel
-from exactbayes._models.linear.model import REFERENCE_PRIOR, design_notes, draws_table
+from exactbayes._models.linear.model import REFERENCE_PRIOR, design_notes, draws_table, read_draws
 from exactbayes._models.linear.prior import ConjugatePrior, conjugate_rows
 from exactbayes._posteriors.display import About
 from exactbayes._posteriors.posterior import Posterior
@@ -74,8 +74,7 @@ class Regression(MarginalModel):
         Any function of a row is a draw from that function's posterior, which is not so for draws
         from separate posteriors. ``rng`` is a seed or a generator.
         """
-        drawn = self._draw(size, rng)
-        return draws_table(self._design.names, drawn.coefficients, drawn.variance)
+        return draws_table(self._design.names, self._algebra.draws(*read_draws(size, rng), False))
 
     def terms(self, *, scale: float = 2**0.5 / 4) -> pd.DataFrame:
         """Return the evidence for each term but the intercept, and its size.

@@ -12,13 +12,12 @@ from numpy.typing import ArrayLike
 
 from exactbayes._inputs.arrays import Floats
 from exactbayes._inputs.columns import NanPolicy, labels, one_number
-from exactbayes._inputs.design import read_design
-from exactbayes._integrate.quadrature import FRACTIONS, WEIGHTS
+from exactbayes._inputs.design import RandomTerm, read_design
+from exactbayes._integrate.quadrature import FRACTIONS, WEIGHTS, at_once
 from exactbayes._models.coverage import LEVELS, Coverage, estimate_coverage
-from exactbayes._models.mixed.design import GroupedDesign, RatioPriorChoice
+from exactbayes._models.mixed.one_term import OneTerm, RatioPriorChoice
 from exactbayes._posteriors.display import About
 
-_VALUES_AT_ONCE = 200_000
 _USUAL_POINTS = 150
 _LARGEST_RATIO = 1e100
 # This far in log θ beyond the last change of slope, the density is a power of θ.
@@ -95,10 +94,11 @@ def ratio_coverage(
         raise ValueError(f"ratio must lie between 0 and {_LARGEST_RATIO:g}, not {truth:g}.")
     columns = [labels(groups, "groups")]
     coded, (grouping,) = read_design(X, columns, intercept, nan_policy)
-    design = GroupedDesign(coded, grouping.values, prior)
+    # Nothing that is asked of this fit depends on its response.
+    any_response = np.random.default_rng(0).random(len(coded.matrix))
+    design = OneTerm(coded, any_response, [RandomTerm.of([grouping])], prior)
     model = f"Coverage for a ratio of {truth:g} with {len(design.sizes):,} groups"
     about = About(model, design.prior.name, design.rows, coded.left_out)
-    del coded  # The eigenvalues need its room.
     contrasts = Contrasts(design, truth, effects)
     rule = SplitRule(design, contrasts.eigenvalues, truth)
     generator = np.random.default_rng(rng)
@@ -107,14 +107,14 @@ def ratio_coverage(
         return rule.probability_below(contrasts.squares(samples, generator))
 
     draws = len(contrasts.eigenvalues) + (0 if effects is None else len(design.sizes))
-    batch = 1 + _VALUES_AT_ONCE // (draws + _USUAL_POINTS)
+    batch = at_once(draws + _USUAL_POINTS)
     return estimate_coverage(experiments, levels, replications, batch, about)
 
 
 class Contrasts:
     """The contrasts u, whose λ are zero within groups, and those of the design's `Spectrum`."""
 
-    def __init__(self, design: GroupedDesign, ratio: float, effects: Any) -> None:
+    def __init__(self, design: OneTerm, ratio: float, effects: Any) -> None:
         self._ratio = ratio
         self._effects = effects
         if effects is not None:
@@ -151,8 +151,8 @@ class SplitRule:
     does not, only its side matters.
     """
 
-    def __init__(self, design: GroupedDesign, eigenvalues: Floats, ratio: float) -> None:
-        n = design.distinct_sizes[-1]
+    def __init__(self, design: OneTerm, eigenvalues: Floats, ratio: float) -> None:
+        n = design.sizes.max()
         centre = np.log1p(n * ratio)
         last_change = np.log(n / eigenvalues[eigenvalues > 0].min(initial=n))
         finest = 3 / (2 + design.tail_index + len(design.sizes) / 2)
@@ -162,9 +162,9 @@ class SplitRule:
         upper[-1] += 1 / design.tail_index
         x = np.concatenate([np.maximum(centre - down, 0), centre + up])
         theta = np.expm1(x) / n
-        discounts = design.discounts(theta)
-        log_det = np.linalg.slogdet(design.information(discounts))[1]
-        self._log_factor = x + design.log_factor(design.prior, theta, discounts, log_det)
+        with np.errstate(divide="ignore"):
+            log_joint, log_s2 = design.log_joint(design.prior, np.log(theta))
+        self._log_factor = x + log_joint + design.df / 2 * log_s2
         self._discounts = 1 / (1 + np.outer(theta, eigenvalues))
         self._power = design.prior.df / 2
         self._weights = np.array([np.append(lower, 0 * upper), np.append(lower, upper)])

@@ -14,7 +14,7 @@ from exactbayes._inputs.design import RandomTerm
 from exactbayes._integrate.coordinates import TANH
 from exactbayes._models.g_prior import read_scale
 from exactbayes._models.linear.marginal import MarginalModel
-from exactbayes._models.linear.model import Quantities
+from exactbayes._models.linear.model import Quantities, read_draws
 from exactbayes._models.mixed.algebra import MixedAlgebra, correlated_pairs
 from exactbayes._models.mixed.one_term import OneTerm
 from exactbayes._models.mixed.sums import quotient_posterior, read_sum, sum_posterior, written
@@ -232,12 +232,13 @@ class VarianceComponents(MarginalModel):
         function of a row is a draw from that function's posterior. ``rng`` is a seed or generator.
         Beyond two variance parameters, these are drawn from among the weighted points.
         """
-        drawn = self._draw(size, rng, effects)
-        ratios, correlations = np.hsplit(drawn.ratios, [len(self._terms)])
-        relative = np.column_stack([ratios, np.ones(len(ratios))])
+        drawn = self._algebra.draws(*read_draws(size, rng), effects)
+        ends = np.cumsum([len(self.coefficients), 1, len(self._terms), len(self.correlations)])
+        coefficients, sigma, ratios, correlations, by_group = np.hsplit(drawn, ends)
+        relative = np.hstack([ratios, np.ones_like(sigma)])
         kinds = {
-            "coefficients": drawn.coefficients,
-            "variances": relative * drawn.variance[:, None],
+            "coefficients": coefficients,
+            "variances": relative * sigma**2,
             "correlations": correlations,
             "ratios": relative,
             "shares": relative / relative.sum(axis=1, keepdims=True),
@@ -248,7 +249,7 @@ class VarianceComponents(MarginalModel):
             names += [
                 f"{term.name}[{_label(each)}]" for term in self._terms for each in term.levels
             ]
-        return pd.DataFrame(np.column_stack([*columns, *drawn.effects]), columns=names)
+        return pd.DataFrame(np.column_stack([*columns, by_group]), columns=names)
 
     def log_bayes_factor(self, term: str | None = None, *, scale: float = 1.0) -> float:
         r"""Return the natural log of the Bayes factor for a variance between groups against none.

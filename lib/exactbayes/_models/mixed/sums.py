@@ -25,7 +25,6 @@ from exactbayes._posteriors.students import log_sum
 
 # The quantiles at which a density's first panels meet. The outer two leave out about 1e-13.
 EDGE_LEVELS = special.ndtr(np.array([-7.3, -3, 0, 3, 7.3]))
-_VALUES_AT_ONCE = 100_000
 
 
 def read_sum(weights: Any, names: Sequence[str]) -> Floats:
@@ -211,8 +210,7 @@ class SumDensity:
                 logs[near] + log_chi_squared(centres[near] - flat[which, None], self._df)
             )
 
-        length = 1 + _VALUES_AT_ONCE // len(window)
-        return in_pieces(log_sums, np.arange(v.size), length).reshape(v.shape)
+        return in_pieces(log_sums, np.arange(v.size), 2 * len(window)).reshape(v.shape)
 
     def _lattice(self, low: float, high: float) -> tuple[Floats, Floats, Floats]:
         """Return values of y that cover this range, their t, and the log of their spacing in t."""

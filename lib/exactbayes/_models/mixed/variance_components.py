@@ -7,9 +7,8 @@ from exactbayes._inputs.columns import Column, NanPolicy, labels, numbers
 from exactbayes._inputs.design import Design, RandomTerm, read_design
 from exactbayes._models.linear.model import design_notes
 from exactbayes._models.mixed.algebra import MixedAlgebra, correlated_pairs
-from exactbayes._models.mixed.design import RatioPriorChoice
 from exactbayes._models.mixed.general.algebra import GeneralTerms
-from exactbayes._models.mixed.one_term import OneTerm
+from exactbayes._models.mixed.one_term import OneTerm, RatioPriorChoice
 from exactbayes._models.mixed.result import VarianceComponents
 from exactbayes._models.mixed.two_terms.algebra import TwoTerms
 from exactbayes._posteriors.display import About

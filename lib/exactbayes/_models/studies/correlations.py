@@ -6,8 +6,8 @@ out is small and smooth, so it is tabulated once: over x = τ/(τ + a typical st
 over t, the distance of m from the normal model's estimate in that model's standard deviations.
 """
 
-from collections.abc import Callable
-from functools import cache, cached_property, partial
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ from exactbayes._integrate.polynomials import (
 from exactbayes._integrate.quadrature import around, in_pieces
 from exactbayes._integrate.table import quantiles_of_rows
 from exactbayes._models.correlation.density import log_likelihood
-from exactbayes._models.studies.normal import Estimates, Spread, spread_prior
+from exactbayes._models.studies.normal import NormalStudies, spread_prior
 from exactbayes._posteriors.closed_form import log_student
 from exactbayes._posteriors.display import changed
 from exactbayes._posteriors.mixture import by_column
@@ -41,6 +41,8 @@ _NEWTON_STEPS = 5
 # The step of a sum over t, and how far t is first taken.
 _STEP = 0.6
 _REACH = 9.0
+_X_EDGES = np.array([0, 0.4, 0.7, 1])
+_T_EDGES = np.array([-_REACH, 0, _REACH])
 _EDGES = np.array([-5, -3.2, -2.4, -1.5, 0, 1.5, 2.4, 3.2, 5])
 
 
@@ -87,52 +89,52 @@ class StudyLikelihood:
         return -(self.n - 1) * tau * slope, (1 + pull * (1 - slope**2)) ** -0.5
 
 
-class CorrelationStudies:
+class CorrelationStudies(NormalStudies):
     """True values ζ ~ N(m, τ²), each seen through the exact likelihood of its sample."""
+
+    # The normal model has no correction.
+    _patches = Patches([_X_EDGES, _T_EDGES], np.zeros((3, ORDER, 2, ORDER)))
 
     def __init__(self, z: Floats, n: Floats, prior: Any) -> None:
         self._samples = list(map(StudyLikelihood, z.tolist(), n.tolist()))
         means, variances = np.transpose([(each.mean, each.variance) for each in self._samples])
-        self._normal = Estimates(means, np.sqrt(variances), np.ones((len(z), 1)))
-        unit = self._normal.unit
-        self.prior = spread_prior(prior, 1 / (n - 3) / unit**2, unit)
-        self.prior.tail_index(len(z), 1)
-        self._log_typical_variance = np.log(self._normal.variances).mean()
+        least = variances.min()
+        self._log_typical_variance = np.log(variances / least).mean()
+        chosen = spread_prior(prior, 1 / (n - 3) / least, np.sqrt(least))
+        super().__init__(means, np.sqrt(variances), np.ones((len(z), 1)), ["intercept"], chosen)
         refine(
             partial(self._correction, self._samples),
-            [np.array([0, 0.4, 0.7, 1]), np.array([-_REACH, 0, _REACH])],
+            self._patches.edges,
             self._finer,
             fault="These studies lie too far apart for their sizes, or for this prior on tau, to "
             "be integrated. Check r and n, or allow a larger tau.",
         )
-
-    @cached_property
-    def spread(self) -> Posterior:
-        """The posterior of τ, whose tails are refused where the table does not reach."""
-        return changed(self._spread.posterior, accuracy=TABULATED)
+        kept = self.grid.weights > OMITTED / 100
+        self.grid = Grid(self.grid.nodes[kept], self.grid.log_weights[kept], TABULATED)
+        self.posterior = changed(self.posterior, accuracy=TABULATED)
 
     def population(self, name: str, noise: bool) -> Posterior:
         """Return the posterior of tanh m, or with ``noise`` of a new study's correlation."""
-        centre, width, tau = self._given(self._grid.nodes[:, 0])
+        centre, width, tau = self._given(self.grid.nodes[:, 0])
         return self._corrected(name, centre, width, noise * tau, self._patches)
 
-    def study(self, name: str, position: int) -> Posterior:
+    def study(self, names: Sequence[Hashable], position: int) -> Posterior:
         """Return the posterior of one study's own correlation."""
         sample = self._samples[position]
-        normal = self._normal
-        u = self._grid.nodes[:, 0]
-        centre, width, _ = self._given(u)
-        mean, own, share = normal.shrink(position, u, (centre - normal.origin) / normal.unit)
+        centre, width, tau = self._given(self.grid.nodes[:, 0])
+        share = sample.variance / (sample.variance + tau**2)
+        mean = sample.mean + share * (centre - sample.mean)
         # This study's own likelihood is taken exactly, so its part of the correction comes out.
         x, t = (panel_points(edges[:-1], edges[1:]) for edges in self._patches.edges)
         own_part = self._correction([sample], x[:, None], t).swapaxes(1, 2)
         others = Patches(self._patches.edges, self._patches.values - own_part)
-        mean = normal.origin + normal.unit * mean
-        return self._corrected(name, mean, share * width, normal.unit * own, others, sample)
+        return self._corrected(
+            str(names[position]), mean, share * width, np.sqrt(share) * tau, others, sample
+        )
 
-    def draws(self, size: int, rng: np.random.Generator, studies: bool) -> Floats:
-        """Return columns of τ, m and a new ζ, and then of the studies' own ζ if wanted."""
-        u = self._spread.draw(size, rng)
+    def draw_correlations(self, size: int, rng: np.random.Generator, studies: bool) -> Floats:
+        """Return columns of tanh m, τ, a new study's ρ, and the studies' own if wanted."""
+        u = self._draw_points(size, rng)[:, 0]
         centre, width, tau = self._given(u)
         x = self._x(u)
 
@@ -141,17 +143,11 @@ class CorrelationStudies:
 
         edges = np.union1d(self._patches.edges[1], [-4, 4])
         m = centre + width * _invert(log_density_of_t, np.tile(edges, (size, 1)), rng)
-        columns = [tau, m, rng.normal(m, tau)]
+        columns = [m, rng.normal(m, tau)]
         for sample in self._samples * studies:
             log_f = partial(_log_score, sample, m, tau)
             columns.append(m + tau * _invert(log_f, around(*sample.bulk(m, tau)), rng))
-        return np.column_stack(columns)
-
-    @cached_property
-    def _grid(self) -> Grid:
-        full = self._spread.grid
-        kept = full.weights > OMITTED / 100
-        return Grid(full.nodes[kept], full.log_weights[kept], TABULATED)
+        return np.insert(np.tanh(columns), 1, tau, axis=0).T
 
     @property
     def _lattice(self) -> Floats:
@@ -164,10 +160,9 @@ class CorrelationStudies:
 
     def _given(self, u: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the normal model's mean and standard deviation of m, and τ itself."""
-        posterior = self._normal.posterior(u)
-        unit = self._normal.unit
-        centre = self._normal.origin + unit * posterior.estimate[:, 0]
-        return centre, unit * np.abs(posterior.factor[:, 0, 0]), unit * np.exp(u / 2)
+        origin, unit, _ = self.scaling
+        estimate, factor, *_ = self._least_squares_at(u[:, None]).of(unit * self.means[:1, :1])
+        return origin + estimate[:, 0], np.abs(factor[:, 0, 0]), unit * np.exp(u / 2)
 
     def _correction(self, samples: list[StudyLikelihood], x: Floats, t: Floats) -> Any:
         """Return these samples' correction at every pair from the last axes of x and t."""
@@ -182,16 +177,16 @@ class CorrelationStudies:
         t = self._lattice
         return self._patches.on_lattice(self._x(u), t) - t * t / 2
 
-    def _log_likelihood(self, u: Floats) -> Floats:
-        logs = in_pieces(lambda some: log_sum(self._log_joint(some)), u.ravel(), 500)
-        return self._normal.log_likelihood(u) + logs.reshape(u.shape)
+    def log_likelihood(self, u: Floats) -> Floats:
+        logs = in_pieces(lambda some: log_sum(self._log_joint(some)), u.ravel(), 400)
+        return super().log_likelihood(u) + logs.reshape(u.shape)
 
     def _finer(self, edges: Any, table: Floats) -> list[Floats]:
         """Adopt this table; then halve each rough cell that matters, and take in all the mass."""
         self._patches = Patches(edges, table.swapaxes(1, 2))
-        self._spread = Spread(self._normal, self.prior, self._log_likelihood)
+        self._integrate()
         rows, columns = edges
-        u, weights = self._spread.posterior.table.nodes()
+        u, weights = self.posterior.table.nodes()
         joint = weights[:, None] * special.softmax(self._log_joint(u), axis=1)
         x, t = np.meshgrid(self._x(u), self._lattice, indexing="ij")
         mass = np.histogram2d(x.ravel(), t.ravel(), edges, weights=joint.ravel())[0]
@@ -212,7 +207,7 @@ class CorrelationStudies:
         sample: StudyLikelihood | None = None,
     ) -> Posterior:
         """Correct the law of centre + shared t + own e, where t and e are standard normal."""
-        grid = self._grid
+        grid = self.grid
         u = grid.nodes[:, 0]
         scale = np.hypot(shared, own)
         edges = patches.edges[1]
@@ -226,9 +221,8 @@ class CorrelationStudies:
                 t = (at[..., None] * shared + e[:, None] * own) / scale
                 return log_sum(np.vecdot(interpolation(edges, t), curves).mT - e * e / 2)
 
-            length = 1 + 10_000 // (len(e) * len(u))
             points = panel_points(edges[:-1], edges[1:]).reshape(-1, 1)
-            curves = in_pieces(averaged, points, length).T
+            curves = in_pieces(averaged, points, ORDER * len(e) * len(u)).T
         heights = grid.log_weights - log_sum(self._log_joint(u)) - np.log(scale)
         log_density = partial(_log_mixture, centre, scale, edges, curves + heights[:, None], sample)
         unit = scale[grid.middle]

@@ -20,21 +20,13 @@ from exactbayes._inputs.columns import (
 )
 from exactbayes._inputs.design import read_design
 from exactbayes._integrate.grid import step_for
-from exactbayes._integrate.quadrature import FRACTIONS, WEIGHTS
+from exactbayes._integrate.quadrature import FRACTIONS, WEIGHTS, at_once
 from exactbayes._models.correlation.pairs import read_studies
 from exactbayes._models.coverage import LEVELS, Coverage, estimate_coverage
-from exactbayes._models.linear.least_squares import factorise
 from exactbayes._models.studies.correlations import CorrelationStudies
-from exactbayes._models.studies.normal import (
-    Estimates,
-    NormalStudies,
-    Spread,
-    SpreadPrior,
-    spread_prior,
-)
+from exactbayes._models.studies.normal import NormalStudies, SpreadPrior, spread_prior
 from exactbayes._models.studies.result import MetaAnalysis, MetaCorrelations
 from exactbayes._posteriors.display import About
-from exactbayes._posteriors.students import VALUES_AT_ONCE
 
 _WIDEST = 1e15
 
@@ -118,12 +110,9 @@ def meta_analysis(
             "it, and that every study is in the same units."
         )
     chosen = spread_prior(prior, (errors.values / least) ** 2, least)
-    chosen.tail_index(k, p)
-    factor = factorise(design.matrix, design.names, True)
-    data = Estimates(y.values, errors.values, factor.standard(design.matrix))
+    algebra = NormalStudies(y.values, errors.values, design.matrix, design.names, chosen)
     model = f"Meta-analysis of {y.name}" + f" on {design.in_words()}" * (p > 1)
     about = _about(model, chosen, k, p, design.left_out)
-    algebra = NormalStudies(data, factor, Spread(data, chosen, data.log_likelihood))
     y = y._replace(values=y.values.copy())
     return MetaAnalysis(design, y, (), algebra, studies, errors.values.copy(), about=about)
 
@@ -247,7 +236,7 @@ def meta_coverage(
         return np.vecdot(posterior, special.ndtr(-scores))
 
     about = About(f"Coverage for the typical effect, with tau = {tau:g}", chosen.words, k)
-    batch = 1 + VALUES_AT_ONCE // max(len(u), k)
+    batch = at_once(4 * max(len(u), k))
     return estimate_coverage(experiments, levels, replications, batch, about)
 
 

@@ -6,9 +6,9 @@ from scipy import linalg, optimize, stats
 
 import exactbayes as eb
 from exactbayes._inputs.columns import labels
-from exactbayes._inputs.design import read_design
+from exactbayes._inputs.design import RandomTerm, read_design
 from exactbayes._models.mixed.coverage import Contrasts, SplitRule
-from exactbayes._models.mixed.design import GroupedDesign
+from exactbayes._models.mixed.one_term import OneTerm
 
 PRIORS = ["jeffreys", "two-group", "one-at-a-time"]
 KANG_X = np.vstack(
@@ -36,7 +36,8 @@ def covariates(groups, rng):
 
 def design_of(groups, X, prior="one-at-a-time", intercept=True):
     coded, (grouping,) = read_design(X, [labels(groups, "groups")], intercept, "raise")
-    return GroupedDesign(coded, grouping.values, prior), coded.matrix
+    y = np.random.default_rng(1).normal(size=len(groups))
+    return OneTerm(coded, y, [RandomTerm.of([grouping])], prior), coded.matrix
 
 
 def dense_contrasts(groups, matrix):

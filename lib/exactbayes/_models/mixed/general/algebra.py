@@ -17,14 +17,12 @@ from exactbayes._inputs.design import Design, RandomTerm
 from exactbayes._integrate.grid import Grid
 from exactbayes._integrate.quadrature import in_pieces
 from exactbayes._models.linear.algebra import Random
+from exactbayes._models.linear.effects import Errors, GivenCoefficients, Scaling
 from exactbayes._models.linear.least_squares import LinearPosterior
 from exactbayes._models.mixed.algebra import (
     NEGLIGIBLE,
     Density,
-    Errors,
-    GivenCoefficients,
     MixedAlgebra,
-    Scaling,
     Span,
     correlated_pairs,
     exact_fit,
@@ -48,7 +46,7 @@ class GeneralTerms(MixedAlgebra):
     def __init__(self, design: Design, y: Floats, terms: Sequence[RandomTerm]) -> None:
         self.terms = terms
         _check_count(len(terms), len(correlated_pairs(terms)))
-        self.in_basis = orthonormal_basis(design)
+        self.in_basis = orthonormal_basis(design).in_basis
         basis = self.in_basis(design.matrix)
         self._spans = [Span(term, basis) for term in terms]
         centre, spread, standard = standardise_response(y, design.intercept)
@@ -56,20 +54,16 @@ class GeneralTerms(MixedAlgebra):
         self.scaling = Scaling(centre, spread, start)
         self._blocks = Blocks(terms, np.column_stack([basis, standard - basis @ start]))
         self.df = self._blocks.df
-        self._at_once = self._blocks.at_once
+        self._cost = self._blocks.cost
         self._tail_indices = self._find_tail_indices(basis)
         self._check_propriety()
 
         self._rule = rule = Rule(self._blocks)
         self._points = rule.points
         nodes = np.flatnonzero(rule.weights[: rule.nodes] > 1e-10 / len(rule.weights))
-        self._node_roots = rule.points.roots[nodes]
-        log_ratios = np.log(self._ratios(self._node_roots))
-        self._grid = Grid(log_ratios, rule.points.log_weights[nodes], rule.node_accuracy)
-
-    @property
-    def grid(self) -> Grid:
-        return self._grid
+        roots = rule.points.roots[nodes]
+        log_ratios = np.log(self._ratios(roots))
+        self.grid = Grid(log_ratios, rule.points.log_weights[nodes], rule.node_accuracy, roots)
 
     def tail_indices(self, below: Floats) -> Floats:
         return self._tail_indices
@@ -91,16 +85,13 @@ class GeneralTerms(MixedAlgebra):
 
     def _given_coefficients(self, grid: Grid, rows: Floats, random: Random) -> GivenCoefficients:
         in_basis = self.in_basis(rows)
-        on_data, variance = self._blocks.predict(random, self._node_roots)
+        on_data, variance = self._blocks.predict(random, grid.points)
         heavy = [
             span.is_heavy(in_basis, *each) for span, each in zip(self._spans, random, strict=True)
         ]
         tail_index = np.where(np.transpose(heavy), 2 * self._tail_indices, np.inf).min(axis=1)
         weights = in_basis - on_data[..., :-1]
         return GivenCoefficients(weights, on_data[..., -1], variance, tail_index)
-
-    def _points_of(self, grid: Grid) -> Floats:
-        return self._node_roots
 
     def _draw_points(self, size: int, rng: np.random.Generator) -> Floats:
         return rng.choice(self._points.roots, size, p=self._rule.weights)
@@ -110,7 +101,7 @@ class GeneralTerms(MixedAlgebra):
 
     def _least_squares_at(self, points: Floats) -> LinearPosterior:
         estimate, factor, s = in_pieces(
-            lambda roots: self._blocks.fit(roots)[1][:3], points, self._at_once
+            lambda roots: self._blocks.fit(roots)[1][:3], points, self._cost
         )
         return LinearPosterior(estimate, factor, s, self.df)
 

@@ -25,13 +25,13 @@ from exactbayes._inputs.arrays import Floats, Integers
 from exactbayes._inputs.design import RandomTerm
 from exactbayes._integrate.quadrature import in_pieces
 from exactbayes._models.linear.algebra import Random
+from exactbayes._models.linear.effects import Errors, less_fit
 from exactbayes._models.linear.least_squares import LinearPosterior
-from exactbayes._models.mixed.algebra import Errors, correlated_pairs, effects_matrix, inseparable
+from exactbayes._models.mixed.algebra import correlated_pairs, effects_matrix, inseparable
 
 _MOST_EFFECTS = 400
 # Up to this many multiplications, a product of matrices is quicker than a call to BLAS.
 _SMALL_PRODUCT = 100
-_VALUES_AT_ONCE = 200_000
 
 
 class Stack(NamedTuple):
@@ -119,8 +119,7 @@ class Blocks:
         self.values_per_point = size * len(self.pairs)
         # Larger matrices take more steps of Python to factorise, which more points must share.
         steps = xy.shape[1] + max(stack.z.shape[1] for stack in self.stacks)
-        # This many points at a time stay in the processor's cache.
-        self.at_once = 1 + _VALUES_AT_ONCE * (8 + steps) // (12 * self.values_per_point)
+        self.cost = 1 + 12 * self.values_per_point // (8 + steps)
 
     def rough_estimate(self, ratio: float) -> RoughEstimate:
         """Return a C near a peak of the posterior, climbing from this ratio for every term.
@@ -203,9 +202,8 @@ class Blocks:
             touched = np.flatnonzero(weights.any(axis=(0, 1)))
             if touched.size:
                 weights = weights[None, ..., touched]
-                at_once = 8 + _VALUES_AT_ONCE // (weights.size + stack.z[..., touched].size)
                 predict = partial(stack.only(touched).predict, weights)
-                means, explained = in_pieces(predict, roots, at_once)
+                means, explained = in_pieces(predict, roots, weights.size // 8 + 1)
                 on_data += means
                 variance -= explained
         return on_data, variance.clip(0)
@@ -217,10 +215,9 @@ class Blocks:
         leave of the residuals, are a draw from the posterior. With zeros they are its mean.
         """
         effects = np.empty((len(roots), len(self._term)))
-        less_fit = np.column_stack([-beta, np.ones(len(beta))])[..., None, None]
         for stack in self.stacks:
             root, whitener, z, xy = stack.whitened(roots)
-            left = product(xy, less_fit)
+            left = product(xy, less_fit(beta)[..., None, None])
             u = errors((len(roots), len(stack.term), *left.shape[2:]))
             left -= product(z, u) + product(whitener, errors(left.shape))
             effects[:, stack.effects] = product(root, u + product(transposed(z), left))[:, :, 0]

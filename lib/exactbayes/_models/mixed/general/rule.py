@@ -114,7 +114,7 @@ class Proposal:
         stretch = self._stretch(self._centre + offsets)
         coordinates = self._centre + offsets * stretch
         roots = self._roots(coordinates)
-        logs, s = in_pieces(self._blocks.log_density, roots, self._blocks.at_once)
+        logs, s = in_pieces(self._blocks.log_density, roots, self._blocks.cost)
         # The Jacobians take the density of C to the coordinates, and from them to the cube.
         logs += (coordinates[:, self._earlier] - coordinates[:, self._later]).sum(axis=1) / 2
         logs += (log_slopes + np.log(stretch * self._spread.diagonal())).sum(axis=1)

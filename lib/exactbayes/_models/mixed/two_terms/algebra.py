@@ -20,18 +20,12 @@ from exactbayes._integrate.grid import TABULATED, Grid
 from exactbayes._integrate.polynomials import TabulatedLog, even_edges, interpolation, panel_points
 from exactbayes._integrate.quadrature import LogDensity, in_pieces
 from exactbayes._models.linear.algebra import Random
+from exactbayes._models.linear.effects import Errors, GivenCoefficients
 from exactbayes._models.linear.least_squares import LinearPosterior
-from exactbayes._models.mixed.algebra import (
-    NEGLIGIBLE,
-    Density,
-    Errors,
-    GivenCoefficients,
-    MixedAlgebra,
-)
+from exactbayes._models.mixed.algebra import NEGLIGIBLE, Density, MixedAlgebra
 from exactbayes._models.mixed.sums import EDGE_LEVELS, Contours, SumDensity
 from exactbayes._models.mixed.two_terms.design import TwoTermDesign
 from exactbayes._models.mixed.two_terms.least_squares import (
-    VALUES_AT_ONCE,
     Absorbed,
     Effects,
     read_response,
@@ -43,7 +37,6 @@ from exactbayes._models.mixed.two_terms.plane import FURTHEST, NARROW, Plane
 _MANY_LEVELS = 120
 _WIDEST_STEP = 0.4
 _NUDGE = 1e-4
-_POINTS_AT_ONCE = 100_000
 
 
 class TwoTerms(MixedAlgebra):
@@ -56,10 +49,10 @@ class TwoTerms(MixedAlgebra):
         self.in_basis = self._design.in_basis
         self.scaling, self._columns, rough = read_response(self._design, y)
         self._plane = Plane(self._columns, rough)
-        self._at_once = self._columns.at_once
+        self._cost = self._columns.cost
 
     @property
-    def grid(self) -> Grid:
+    def grid(self) -> Grid:  # type: ignore[override]
         return self._plane.grid
 
     def tail_indices(self, below: Floats) -> Floats:
@@ -97,9 +90,6 @@ class TwoTerms(MixedAlgebra):
         weights = in_basis - on_data[..., :-1]
         return GivenCoefficients(weights, on_data[..., -1], of_new + of_known, tail_index)
 
-    def _points_of(self, grid: Grid) -> Floats:
-        return np.minimum(self._plane.nodes.T, FURTHEST)
-
     def _draw_points(self, size: int, rng: np.random.Generator) -> Floats:
         return self._plane.draw(size, rng)
 
@@ -112,12 +102,12 @@ class TwoTerms(MixedAlgebra):
 
     def _batches(self) -> list[Integers]:
         """Take together the nodes that have the same x₁, and so share an eigendecomposition."""
-        x1 = self._points_of(self.grid)[:, 0]
+        x1 = self.grid.points[:, 0]
         return np.split(np.arange(len(x1)), np.flatnonzero(np.diff(x1)) + 1)
 
     @cached_property
     def _effects(self) -> Effects:
-        return Effects(self._columns, *self._points_of(self.grid).T)
+        return Effects(self._columns, *self.grid.points.T)
 
     def _least_squares_at(self, points: Floats) -> LinearPosterior:
         x = np.minimum(points, FURTHEST)
@@ -129,9 +119,7 @@ class TwoTerms(MixedAlgebra):
             _, table = self._plane.absorbed.products(panel_points(edges[:-1], edges[1:]).ravel())
             products = partial(_interpolated, [self._plane.edges[0], edges], table)
             size = table[..., 0, 0].size + table[0, 0].size
-        factor, estimate, squares = in_pieces(
-            lambda piece: regress(products(*piece.T)), x, 1 + VALUES_AT_ONCE // size
-        )
+        factor, estimate, squares = in_pieces(lambda piece: regress(products(*piece.T)), x, size)
         return LinearPosterior(estimate[..., 0], factor, np.sqrt(squares[:, 0] / self.df), self.df)
 
     def _exact_products(self, x1: Floats, x2: Floats) -> Floats:
@@ -181,7 +169,7 @@ class QuotientLines:
             w, step = self._lattice(pivot)
             lines = np.flatnonzero(pivots == pivot)
             in_box = partial(self._in_box, t, pivot, w, step)
-            by_pivot.append(in_pieces(in_box, lines, 1 + _POINTS_AT_ONCE // len(w)))
+            by_pivot.append(in_pieces(in_box, lines, 2 * len(w)))
         line, log_area, x = map(np.concatenate, zip(*by_pivot, strict=True))
         return line, log_area + self._plane.log_density(*x.T), x
 

@@ -25,16 +25,12 @@ from exactbayes._models.mixed.result import variance_names
 from exactbayes._models.mixed.sums import Odds, read_sum, written
 from exactbayes._models.mixed.two_terms.algebra import QuotientLines, plane_interpolation
 from exactbayes._models.mixed.two_terms.design import TwoTermDesign
-from exactbayes._models.mixed.two_terms.least_squares import (
-    VALUES_AT_ONCE,
-    Columns,
-    regress,
-    rough_estimate,
-)
+from exactbayes._models.mixed.two_terms.least_squares import Columns, regress, rough_estimate
 from exactbayes._models.mixed.two_terms.plane import FURTHEST, Plane
 from exactbayes._posteriors.display import About
 
 _LARGEST_RATIO = 1e10
+_VALUES_AT_ONCE = 1_000_000
 _PILOTS = 40
 _PILOT_DEPTH = 30.0
 # A term of lower rank than this can seem to have no variance at all.
@@ -157,7 +153,7 @@ class Experiments:
         self._points = [panel_points(side[:-1], side[1:]).ravel() for side in edges]
         self._interpolation = plane_interpolation(edges, *x)
         table = len(self._points[0]) * (len(self._points[1]) + len(pilot.first)) * (design.p + 1)
-        self.batch = 8 + VALUES_AT_ONCE // (len(line) + table + len(pilot.rest))
+        self.batch = 8 + _VALUES_AT_ONCE // (len(line) + table + len(pilot.rest))
 
     def responses(self, samples: int, rng: np.random.Generator) -> Floats:
         """Draw one response to a column, with a residual variance of one."""

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from exactbayes._inputs.arrays import EPSILON, Floats
 from exactbayes._inputs.design import Design, RandomTerm
+from exactbayes._models.linear.effects import reciprocal
 from exactbayes._models.mixed.algebra import (
     Span,
     effects_matrix,
@@ -20,7 +21,6 @@ from exactbayes._models.mixed.algebra import (
     no_residual,
     null_and_rest,
     orthonormal_basis,
-    reciprocal,
 )
 
 _MOST_CROSSED_LEVELS = 2000
@@ -163,7 +163,7 @@ class TwoTermDesign:
         self.df = rows - self.p
         self.intercept = design.intercept
         self.terms = terms
-        self.in_orthonormal = orthonormal_basis(design)
+        self.in_orthonormal = orthonormal_basis(design).in_basis
         orthonormal = self.in_orthonormal(design.matrix)
         self.spans = [Span(term, orthonormal) for term in terms]
         sizes = [(len(term.levels), not term.slope) for term in terms]

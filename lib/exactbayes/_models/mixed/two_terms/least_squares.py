@@ -16,10 +16,10 @@ from scipy import sparse
 
 from exactbayes._inputs.arrays import EPSILON, Floats, Integers
 from exactbayes._inputs.columns import standardise_response
-from exactbayes._integrate.quadrature import in_pieces
+from exactbayes._integrate.quadrature import at_once, in_pieces
 from exactbayes._models.linear.algebra import Random
-from exactbayes._models.linear.least_squares import solve_each
-from exactbayes._models.mixed.algebra import Errors, Scaling, exact_fit, reciprocal, shrunken
+from exactbayes._models.linear.effects import Errors, Scaling, less_fit, reciprocal, shrunken
+from exactbayes._models.mixed.algebra import exact_fit
 from exactbayes._models.mixed.two_terms.design import (
     Layout,
     Parts,
@@ -28,7 +28,6 @@ from exactbayes._models.mixed.two_terms.design import (
     on_axes,
 )
 
-VALUES_AT_ONCE = 1_000_000
 # At a coordinate past this, a poor first fit would cancel, so it is made again there.
 _LARGE = 12.0
 # At one past this, the residuals are mere rounding beside the effects.
@@ -59,7 +58,7 @@ class Absorbed(NamedTuple):
         ratios = np.expm1(x2) / self.scale[:, None]
         log_det = np.zeros(ratios.shape)
         total = np.repeat(self.within.reshape(count, 1, -1), ratios.shape[1], axis=1)
-        length = 1 + VALUES_AT_ONCE // (self.within.size + ratios.size)
+        length = at_once(self.within.size + ratios.size)
         for start in range(0, levels, length):
             rows = self.between[:, start : start + length]
             grown = 1 + ratios[..., None] * self.values[:, None, start : start + length]
@@ -80,12 +79,11 @@ class Columns:
         self.first, self.second, rest = map(np.hstack, zip(design.parts, responses, strict=True))
         self._rest = _products(rest, design.p)
         levels = len(self.second)
-        size = self.first.size + design.layout.crossed * levels * (levels + len(self.first))
-        self.at_once = 1 + VALUES_AT_ONCE // size
+        self.cost = self.first.size + design.layout.crossed * levels * (levels + len(self.first))
 
     def absorbed(self, x1: Floats, keep_vectors: bool = False) -> Absorbed:
         """Absorb the first term at each of these coordinates."""
-        return Absorbed(*in_pieces(partial(self._absorbed, keep_vectors), x1, self.at_once))
+        return Absorbed(*in_pieces(partial(self._absorbed, keep_vectors), x1, self.cost))
 
     def _absorbed(self, keep_vectors: bool, x1: Floats) -> tuple[Floats, ...]:
         """Return the fields of `Absorbed`. Given θ₁, a level of n rows counts as n/(1 + nθ₁)."""
@@ -118,7 +116,7 @@ class Regressed(NamedTuple):
 def regress(products: Floats) -> Regressed:
     """Regress each response on the basis, given their products."""
     p = products.shape[-2] - 1
-    _, factor = solve_each(products[..., :p, :p], products[..., :p, p])
+    factor = np.linalg.inv(np.linalg.cholesky(products[..., :p, :p])).mT
     explained = factor.mT @ products[..., :p, p:]
     return Regressed(factor, factor @ explained, products[..., p, p:] - (explained**2).sum(axis=-2))
 
@@ -212,13 +210,12 @@ class Effects:
     def of_all_levels(self, beta: Floats, errors: Errors) -> tuple[Floats, Floats]:
         """Return each term's effects at each node. The nodes share one x₁, or each has its own."""
         layout = self._layout
-        less_fit = np.column_stack([-beta, np.ones(len(beta))])
         variances, totals = self._on_axes(slice(None), slice(None))
-        second = variances * np.vecdot(totals, less_fit[:, None])
+        second = variances * np.vecdot(totals, less_fit(beta)[:, None])
         second += np.sqrt(variances) * errors(second.shape)
         if layout.crossed:
             second = np.vecdot(self._absorbed.vectors, second[:, None])
-        residuals = less_fit @ self._means.T - second @ layout.overlap.T
+        residuals = less_fit(beta) @ self._means.T - second @ layout.overlap.T
         return shrunken(residuals, layout.sizes[0], self._first_ratios[:, None], errors), second
 
     def _on_axes(

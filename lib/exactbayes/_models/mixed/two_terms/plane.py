@@ -91,7 +91,7 @@ class Plane:
         """A lattice, whose log ratios are in the formula's order."""
         x, log_weights = self._lattice
         log_ratios = np.log(self.design.coordinates.ratios(*x)[self.design.order])
-        return Grid(log_ratios.T, log_weights, TABULATED)
+        return Grid(log_ratios.T, log_weights, TABULATED, np.minimum(x.T, FURTHEST))
 
     @property
     def nodes(self) -> Floats:

@@ -1,0 +1,325 @@
+"""The algebra of models with random effects, given the effects' variances (Chapters 12 and 17).
+
+Each is then a regression by generalised least squares:
+
+    b = (X'V⁻¹X)⁻¹X'V⁻¹y,    S = (y - Xb)'V⁻¹(y - Xb),    σ² = S/χ²,    β ~ N(b, σ²(X'V⁻¹X)⁻¹).
+
+With one effect for each group, of variance θσ², the mean of n rows has the variance σ²(1/n + θ),
+and their deviations from it count in full. So one pass over the rows serves every θ:
+
+    (X y)'V⁻¹(X y) = products of the deviations + Σ (x̄ ȳ)'(x̄ ȳ) / (1/n + θ).
+
+A study of variance v is a group of 1/v rows, with no deviations and with σ known.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from exactbayes._inputs.arrays import Booleans, Floats
+from exactbayes._integrate.grid import Grid, LineGrid
+from exactbayes._integrate.polynomials import condensed
+from exactbayes._integrate.quadrature import in_pieces
+from exactbayes._models.linear.algebra import Algebra, Random
+from exactbayes._models.linear.least_squares import LinearPosterior, lengths
+from exactbayes._posteriors.numerical import Numerical
+from exactbayes._posteriors.students import Students
+
+# Sums of products are let lose this factor of their accuracy at most.
+_WORST_CONDITION = 1e4
+# Panels widen as the tails become pure powers, out to where the mixtures can ignore them.
+_LOWER_EDGES = np.array([48, 31, 18, 9, 3])
+_UPPER_EDGES = np.array([12, 28, 60])
+_EDGES_IN_BULK = 24
+# Gives independent errors of some shape, with a first axis for the points; zeros give a mean.
+Errors = Callable[[Any], Floats]
+
+
+class Scaling(NamedTuple):
+    """y = centre + unit · (basis @ start + the response that is fitted).
+
+    Taking out a first fit keeps large coefficients from cancelling afresh at every node.
+    """
+
+    centre: float
+    unit: float
+    start: Floats
+
+
+class GivenCoefficients(NamedTuple):
+    """Sums of coefficients and effects, once β, σ² and the ratios are given.
+
+    Each is normal, with the mean ``constant + weights @ β`` for β in the basis, and the variance
+    ``variance * σ²``. These have a first axis for the nodes, unless all the nodes agree.
+    ``tail_index`` is the first moment of each sum that a large ratio makes infinite.
+    """
+
+    weights: Floats
+    constant: Floats | float
+    variance: Floats
+    tail_index: Floats
+
+
+class WithEffects(Algebra):
+    """A design and a response, fitted in a basis for X and in a unit of their own.
+
+    A *point* fixes all the variance parameters, in whatever form suits the algebra. An array of
+    points has one to a row.
+    """
+
+    scaling: Scaling
+    df: float
+    # Takes weights on the coefficients to weights on the basis.
+    in_basis: Callable[[Floats], Floats]
+    # How many numbers it takes to find the effects at one point.
+    _cost: int
+
+    @abstractmethod
+    def _draw_points(self, size: int, rng: np.random.Generator) -> Floats:
+        """Draw points from their posterior."""
+
+    @abstractmethod
+    def _parameters(self, points: Floats) -> Floats:
+        """Return the ratios, and then any correlations, at each point."""
+
+    @abstractmethod
+    def _least_squares_at(self, points: Floats) -> LinearPosterior:
+        """Return the posterior of the basis's coefficients at each point."""
+
+    @abstractmethod
+    def _effects_at(self, points: Floats, beta: Floats, errors: Errors) -> Sequence[Floats]:
+        """Return each term's effects at each point, given β there and errors of variance σ²."""
+
+    @abstractmethod
+    def _given_coefficients(self, grid: Grid, rows: Floats, random: Random) -> GivenCoefficients:
+        """Return the law of ``rows @ β`` plus the weighted effects, at each node."""
+
+    def least_squares(self, grid: Grid) -> LinearPosterior:
+        """Return the posterior of the basis's coefficients at each node."""
+        if grid not in self._fitted_grids:
+            self._fitted_grids[grid] = self._least_squares_at(grid.points)
+        return self._fitted_grids[grid]
+
+    def students(self, grid: Grid, rows: Floats, random: Random, noise: bool) -> Students:
+        """Average those normal laws over β and σ², which makes each a Student's t."""
+        weights, constant, variance, tail_index = self._given_coefficients(grid, rows, random)
+        estimate, factor, s, df = self.least_squares(grid).of(weights)
+        unit = self.scaling.unit
+        scale = unit * s * np.hypot(lengths(factor), np.sqrt(variance + noise)).T
+        return Students(self._origin(rows), unit * (estimate + constant).T, scale, df, tail_index)
+
+    def contrasts(self, rows: Floats) -> LinearPosterior:
+        estimate, factor, s, df = self.least_squares(self.grid).of(self.in_basis(rows))
+        unit = self.scaling.unit
+        return LinearPosterior(self._origin(rows) + unit * estimate, factor, unit * s, df)
+
+    def draws(self, size: int, rng: np.random.Generator, effects: bool) -> Floats:
+        _, unit, start = self.scaling
+        each = np.eye(len(start))
+
+        def at(points: Floats) -> Floats:
+            beta, sigma = self._least_squares_at(points).draw(rng)
+
+            def errors(shape: Any) -> Floats:
+                return (sigma * rng.standard_normal(shape).T).T
+
+            coefficients = self._origin(each) + unit * beta @ self.in_basis(each).T
+            by_term = self._effects_at(points, beta, errors) if effects else ()
+            columns = [coefficients, unit * sigma, self._parameters(points)]
+            return np.column_stack(columns + [unit * effect for effect in by_term])
+
+        return in_pieces(at, self._draw_points(size, rng), each.size + effects * self._cost)
+
+    @cached_property
+    def _fitted_grids(self) -> dict[Grid, LinearPosterior]:
+        return {}
+
+    def _origin(self, rows: Floats) -> Floats:
+        """Return the part of ``rows @ β`` that was taken out of the response."""
+        centre, unit, start = self.scaling
+        return centre * rows[:, 0] + unit * (self.in_basis(rows) @ start)
+
+
+class OneEffect(WithEffects):
+    """One effect for each group. A point is u = log θ, whose ``posterior`` a model supplies.
+
+    ``means`` has a row of (X y) for each group, and ``within`` a few rows with the products of
+    the deviations. Those leave out the part of S that no coefficient can change, which the unit
+    makes equal to df. The density of u falls like exp(-tail_index u).
+    """
+
+    posterior: Numerical
+    tail_index: float
+    # Marks the columns of the basis that are constant within every group.
+    group_level: Booleans
+
+    def __init__(self, sizes: NDArray[Any], means: Floats, within: Floats) -> None:
+        self.sizes = sizes
+        self.means = means
+        self._within = within
+        self._cost = len(sizes)
+        # With the heaviest rows first, a QR keeps its digits however unequal the weights are.
+        self._order = (-sizes).argsort()
+        ordered = sizes[self._order]
+        columns = means[self._order].T
+        # Groups of one size are summed once, so a ratio costs no more for many groups than for few.
+        starts = np.flatnonzero(np.diff(ordered, prepend=0))
+        logs, merged = condensed(np.log(ordered[starts]))
+        self._sizes = np.exp(logs)
+        self._counts = np.diff(starts, append=len(sizes)) @ merged
+        self._between = np.vstack(
+            [np.add.reduceat(columns * column, starts, axis=1) @ merged for column in columns]
+        )
+        self._ratio_cost = sum(self._between.shape)
+        self._too_unequal = (
+            np.linalg.cond(self._products(np.zeros(1))[0, :-1, :-1]) > _WORST_CONDITION
+        )
+
+    @abstractmethod
+    def log_density(self, u: Floats) -> Floats:
+        """Return the log posterior density of u, less a constant."""
+
+    @cached_property
+    def grid(self) -> Grid:  # type: ignore[override]
+        log_density = self.posterior.continued_log_density
+        least_detectable = -np.log(self.sizes.max())
+        return LineGrid(
+            log_density,
+            self.posterior.table,
+            self.tail_index,
+            len(self.sizes) / 2,
+            least_detectable,
+        )
+
+    def likelihood_parts(self, ratio: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return log det V, log det X'V⁻¹X and the excess of S over df, at each ratio."""
+        squares = np.linalg.diagonal(self._triangles(ratio)) ** 2
+        log_det_v = np.log1p(ratio[:, None] * self._sizes) @ self._counts
+        return log_det_v, np.log(squares[:, :-1]).sum(axis=1), squares[:, -1]
+
+    @np.errstate(all="ignore")
+    def edges(self) -> Floats:
+        """Return panel edges in u that let no peak hide, for there can be several.
+
+        Below ``low`` the density only rises, above ``high`` S has stopped falling, and between
+        them no peak is narrower than about √(2/k), so a scan at a few times that finds them all.
+        """
+        slopes = self._within[:, -1] * reciprocal(self._within.diagonal())
+        between = self.means @ np.append(-slopes, 1)
+        low = -np.log(self.sizes.sum()) - 1
+        high = np.log1p(between @ between) + 1
+        peak_widths = (high - low) * np.sqrt(len(self.sizes) / 2 + 2)
+        u = np.linspace(low, high, int(peak_widths / 3.5) + 2)
+        logs = self.log_density(u)
+        # A point matters if it or a neighbour is within e⁻⁴² of the highest, which is rounding.
+        matters = np.convolve(logs > logs.max() - 42, np.ones(3))[1:-1] > 0
+        # A lower peak gets one edge, for the far tails.
+        peaks = u[1:-1][(logs[1:-1] > logs[:-2]) & (logs[1:-1] > logs[2:]) & ~matters[1:-1]]
+        stride = 1 + np.count_nonzero(matters) // _EDGES_IN_BULK
+        reach = min(1 / self.tail_index, 10)
+        above = high + np.array([3, 8, 16]) * reach**0.5
+        return np.concatenate(
+            [
+                low - _LOWER_EDGES if matters[0] else [],
+                [low, *peaks, high],
+                u[matters][::-stride],
+                [*above, *above[-1] + reach * _UPPER_EDGES] if matters[-1] else [],
+            ]
+        )
+
+    def _without_rounding(self, rows: Floats, beside: Floats | float = 0) -> Floats:
+        """Clear rounding from the group-level columns, where it would pass for a heavy tail."""
+        size = np.maximum(np.abs(rows), np.abs(beside)).max(axis=1, keepdims=True)
+        return np.where(self.group_level & (np.abs(rows) < 1e-10 * size), 0, rows)
+
+    def _given_coefficients(self, grid: Grid, rows: Floats, random: Random) -> GivenCoefficients:
+        ((codes, on_effect),) = random
+        ratio = np.exp(grid.nodes)
+        on_known = on_effect * (codes >= 0)
+        on_new = on_effect - on_known
+        means = on_known[:, None] * self.means[codes, :-1]
+        # What is left of the weights as θ grows, and the effect keeps all of the mean residual.
+        # Adding the discounted part back to this keeps its digits when θ is huge.
+        limit = self._without_rounding(self.in_basis(rows) - means, means)
+        heavy = limit[:, self.group_level].any(axis=1) | (on_new != 0)
+        tail_index = np.where(heavy, 2 * self.tail_index, np.inf)
+        if not on_known.any():
+            return GivenCoefficients(limit, 0, ratio * on_new**2, tail_index)
+        sizes = self.sizes[codes]
+        discount = 1 / (1 + sizes * ratio)
+        return GivenCoefficients(
+            weights=limit + discount[..., None] * means,
+            constant=on_known * self.means[codes, -1] * sizes * ratio * discount,
+            variance=ratio * (on_known**2 * discount + on_new**2),
+            tail_index=tail_index,
+        )
+
+    def _draw_points(self, size: int, rng: np.random.Generator) -> Floats:
+        # A tail that barely falls can give a ratio whose square would overflow.
+        return np.minimum(self.posterior.table.ppf(rng.random(size)), 437)[:, None]
+
+    def _parameters(self, points: Floats) -> Floats:
+        return np.exp(points)
+
+    def _least_squares_at(self, points: Floats) -> LinearPosterior:
+        triangles = self._triangles(np.exp(points[:, 0]))
+        factor: Any = np.linalg.inv(triangles[:, :-1, :-1])
+        estimate = np.vecdot(factor, triangles[:, None, :-1, -1])
+        s = np.sqrt(1 + triangles[:, -1, -1] ** 2 / self.df)
+        return LinearPosterior(estimate, factor, s, self.df)
+
+    def _effects_at(self, points: Floats, beta: Floats, errors: Errors) -> list[Floats]:
+        return [shrunken(less_fit(beta) @ self.means.T, self.sizes, np.exp(points), errors)]
+
+    def _products(self, ratio: Floats) -> Floats:
+        between = 1 / (1 / self._sizes + ratio[:, None]) @ self._between.T
+        within = self._within.T @ self._within
+        return between.reshape(-1, *within.shape) + within
+
+    def _triangles(self, ratio: Floats) -> Floats:
+        """Return the R of the weighted columns (X y), from their products if those will serve."""
+        products = self._products(ratio)
+        total = products[:, -1, -1].copy()
+        triangles = np.empty(products.shape)
+        lost = np.full(len(ratio), True)
+        if not self._too_unequal:
+            # This keeps the matrix positive definite when X leaves only rounding of y.
+            products[:, -1, -1] += total + 1e-300
+            triangles[:] = np.linalg.cholesky(products).mT
+            excess = np.maximum(triangles[:, -1, -1] ** 2 - total, 0)
+            triangles[:, -1, -1] = np.sqrt(excess)
+            # Where the first fit is poor, as when slopes within and between groups disagree, S is
+            # a small difference of large sums.
+            lost = total > 10 * (excess + self.sizes.sum()) + _WORST_CONDITION
+        if lost.any():
+            triangles[lost] = in_pieces(self._from_rows, ratio[lost], self.means.size)
+        return triangles
+
+    def _from_rows(self, ratio: Floats) -> Any:
+        variances = 1 / self.sizes[self._order] + ratio[:, None]
+        between = self.means[self._order] / np.sqrt(variances)[..., None]
+        within = np.tile(self._within, (len(ratio), 1, 1))
+        return np.linalg.qr(np.hstack([between, within]), mode="r")
+
+
+def less_fit(beta: Floats) -> Floats:
+    """Return each (-β, 1), which takes the columns (X y) to the residuals."""
+    return np.column_stack([-beta, np.ones(len(beta))])
+
+
+def shrunken(residuals: Floats, sizes: Any, ratio: Floats, errors: Errors) -> Floats:
+    """Return the effects of levels of these sizes, given the mean residual of each.
+
+    An effect keeps the share nθ/(1 + nθ) of its residual, and has the variance σ²θ/(1 + nθ).
+    """
+    variance = ratio / (1 + sizes * ratio)
+    return sizes * variance * residuals + np.sqrt(variance) * errors(residuals.shape)
+
+
+def reciprocal(values: NDArray[Any]) -> Floats:
+    """Return one over each value, or zero for a level that holds no information."""
+    return np.divide(1, values, out=np.zeros(values.shape), where=values > 0)
