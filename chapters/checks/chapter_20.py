@@ -25,7 +25,7 @@ def check_the_model(formulas):
     formulas.exempt("eq-20-model", "the model")
     formulas.confirm("eq-20-effects", (r"\Sigma", "=", EFFECTS))
     later = LOADINGS[0, :] + x0 * LOADINGS[1, :]
-    name = r"\mathrm{Cov}(\alpha_i + \eta_i x_0, \eta_i)"
+    name = r"\mathrm{cov}(\alpha_i + \eta_i x_0, \eta_i)"
     formulas.confirm("eq-20-shift", (name, "=", later.dot(LOADINGS[1, :])))
 
 

@@ -99,8 +99,8 @@ def check_the_strata(formulas):
 
     formulas.confirm(
         "eq-21-strata",
-        (r"\mathrm{Var}(d_{\text{sub}})", "=", variance(subplot)),
-        (r"\mathrm{Var}(d_{\text{whole}})", "=", variance(plot)),
+        (r"\mathrm{var}(d_{\text{sub}})", "=", variance(subplot)),
+        (r"\mathrm{var}(d_{\text{whole}})", "=", variance(plot)),
         where={"k": k, "m": m, "n": n, "v_0": errors, "v_2": errors + n * plots},
     )
 
