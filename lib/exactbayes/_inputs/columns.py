@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from functools import reduce
 from itertools import compress, pairwise
 from typing import Any, Literal, NamedTuple
 
@@ -172,7 +173,7 @@ def complete_rows(columns: Sequence[Column], nan_policy: NanPolicy) -> list[Colu
                 f"{len(column.values)}. They need one value each for every row."
             )
     index = shared_index((column.name, column) for column in columns)
-    missing = np.logical_or.reduce([column.missing for column in columns])
+    missing = reduce(np.logical_or, (column.missing for column in columns))
     if np.count_nonzero(missing):
         if nan_policy == "raise":
             names = [column.name for column in columns if column.missing[missing.argmax()]]
@@ -386,9 +387,11 @@ def _one_dimensional(values: Any, name: str) -> tuple[Any, str, pd.Index | None]
         name, values = columns.popitem()
     own_name, values = named_values(values)
     name = own_name or name
-    index = values.index if isinstance(values, pd.Series) else None
-    if isinstance(getattr(values, "dtype", None), pd.api.extensions.ExtensionDtype):
-        return pd.array(values, copy=False), name, index
+    if isinstance(values, pd.api.extensions.ExtensionArray | pd.Index):
+        return _one_dimensional(pd.Series(values), name)[0], name, None
+    if isinstance(values, pd.Series):
+        data = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
+        return data, name, values.index
     if np.ma.isMaskedArray(values):
         values = values.tolist()
     data = np.asarray(values)
@@ -400,7 +403,7 @@ def _one_dimensional(values: Any, name: str) -> tuple[Any, str, pd.Index | None]
     if data.ndim == 0 or data.shape[1:] not in ((), (1,)):
         found = f"a table of shape {data.shape}" if data.ndim else f"{values!r:.40}"
         raise ValueError(f"{name} must be one column (a list, array or Series), not {found}.")
-    return data.reshape(-1), name, index
+    return data.reshape(-1), name, None
 
 
 def _refuse_twins(levels: Sequence[str], name: str) -> None:

@@ -165,9 +165,10 @@ class RandomTerm(NamedTuple):
         _, codes, _, levels = columns[0]
         if len(columns) == 1:
             return cls(codes, levels, factors, np.arange(len(levels)))
-        by_row = _cells([column.values for column in columns], factors)
-        cells, first, codes = np.unique(by_row, return_index=True, return_inverse=True)
-        by_factor = [[each.levels[code] for code in each.values[first]] for each in columns]
+        by_row = np.ravel_multi_index([column.values for column in columns], _shape(factors))
+        cells, codes = np.unique(by_row, return_inverse=True)
+        places = zip(factors, np.unravel_index(cells, _shape(factors)), strict=True)
+        by_factor = [[factor.levels[i] for i in place.tolist()] for factor, place in places]
         return cls(codes, tuple(zip(*by_factor, strict=True)), factors, cells)
 
     @property
@@ -191,7 +192,8 @@ class RandomTerm(NamedTuple):
     def at(self, points: NewRows) -> tuple[Integers, Floats]:
         """Return each point's level, which is -1 if it is new, and the weight of its effect."""
         rows = len(points.matrix)
-        cells = _cells([points.groups[factor.name] for factor in self.factors], self.factors)
+        codes = [points.groups[factor.name] for factor in self.factors]
+        cells = np.ravel_multi_index(codes, _shape(self.factors), mode="wrap")
         place = self.cells[:-1].searchsorted(cells)
         weights = self.slope(points.values, rows)[:, self.column] if self.slope else np.ones(rows)
         return np.where(self.cells[place] == cells, place, -1), weights
@@ -363,6 +365,6 @@ def _groups_in(table: Any, factors: Sequence[Variable]) -> dict[str, Any]:
     return table_columns(table, [factor.name for factor in factors if factor.name in names])
 
 
-def _cells(codes: Sequence[Integers], factors: Sequence[Variable]) -> Integers:
-    """Number the combinations of levels. A label that is not given wraps round to a spare level."""
-    return np.ravel_multi_index(codes, [len(factor.levels) + 1 for factor in factors], mode="wrap")
+def _shape(factors: Sequence[Variable]) -> list[int]:
+    """Give each factor a spare level, to which the -1 of a label that is not given wraps round."""
+    return [len(factor.levels) + 1 for factor in factors]

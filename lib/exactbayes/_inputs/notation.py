@@ -71,7 +71,7 @@ def parse(formula: str, headings: Collection[str]) -> Formula:
             f"I(), as in {_quoted(f'I(after - before) ~ {right}')}, and fit several responses one "
             "at a time."
         )
-    response = _expression(left)
+    response = left if is_column(left) else _expression(left)
     right = re.sub(_EVERY_OTHER, lambda _: _every_other(left, right, headings), right)
     fixed, random = _side(right)
     if (response,) in fixed:
