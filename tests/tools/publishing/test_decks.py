@@ -59,12 +59,26 @@ def test_a_long_derivation_is_cut_between_steps(deck):
 
 
 def test_an_output_and_the_sentence_that_announces_it_stay_or_go_together(deck):
-    lead = f"Clearly\n\n{FORMULA}\n\nThe two are equal. We count them."
-    without = "".join(deck(lead, printing("seven"), "An odd number."))
+    lead = f"Clearly\n\n{FORMULA}\n\nThe two are equal. The library counts them."
+    without = "".join(deck(lead, printing("seven")))
     assert "are equal" in without
-    assert "We count" not in without and "seven" not in without
-    kept = "".join(deck(lead, printing("seven"), "We call it the *clutch*."))
-    assert kept.index("We count") < kept.index("seven") < kept.index("clutch")
+    assert "counts them" not in without and "seven" not in without
+    kept = "".join(deck(lead, printing("seven"), "An odd number."))
+    assert kept.index("counts them") < kept.index("seven") < kept.index("odd number")
+
+
+def test_an_argument_has_no_gaps_but_for_code_and_a_closing_pointer(deck):
+    steps = ["Take a table.", "The cell in row $i$ has a mean.", "A *block* is the column `b`."]
+    text = f"{steps[0]}\n\n{steps[1]} SymPy agrees. It always does.\n\n{steps[2]}"
+    [slide] = deck(text + " Chapter 2 explains why.")
+    assert slide.split("\n\n")[1:] == steps
+
+
+def test_a_slide_recalls_the_sentence_that_it_looks_back_to_across_a_check_and_a_heading(deck):
+    check = ":::{admonition} Quick check\n:class: tip\nWhy?\n:::"
+    text = f"Eggs vary. The error halves.\n\n{check}\n\n## Rates\n\n"
+    assert deck(text + "That rate is no accident.")[-1].count("> The error halves.") == 1
+    assert "halves" not in deck(text + "Hens lay daily.")[-1]
 
 
 def test_sentences_end_neither_in_mathematics_nor_at_an_abbreviation(deck):

@@ -9,10 +9,11 @@ from html import escape
 from itertools import pairwise, takewhile
 from textwrap import indent
 
-from exactbayes_tools.publishing.decks.outline import LOOKS_BACK, Part, Section, chosen
+from exactbayes_tools.publishing.decks.choice import LOOKS_BACK, chosen
+from exactbayes_tools.publishing.decks.outline import Part, Section
 
 # Heights are in lines of text. They are estimates, and slides.js makes up small differences.
-_ROOM = 11.5
+_ROOM = 10
 _ROOM_WITH_RECALL = 13
 _SHORT = 3
 _CHARACTERS_IN_A_LINE = 78
@@ -37,49 +38,86 @@ class _Line:
     cut: float
 
 
+@dataclass(frozen=True)
+class _Slide:
+    kind: str
+    title: str
+    texts: list[str]
+
+
 def slides(sections: list[Section], equations: dict[str, str]) -> Iterator[str]:
     """Yield each slide. ``equations`` has the displays that the chapter cites, by their numbers."""
-    opening, *body = sections
-    question = list(takewhile(lambda part: part.kind != "aims", opening.parts))
-    first_look = opening.parts[len(question) :]
-    yield from _section("The question", chosen(question, whole=True), equations)
-    yield from _section("A first look", chosen(first_look, whole=True), equations)
-    for section in body:
-        # The box of changes to try parts the chapter's answer from its lead to the next.
-        parts = list(takewhile(lambda part: part.kind != "try", section.parts))
-        is_answer = len(parts) < len(section.parts)
-        is_bare = not any(part.kind in ("display", "result", "figure") for part in parts)
-        yield from _section(section.title, chosen(parts, whole=is_answer or is_bare), equations)
+    last_step = question = _Slide("cover", "", [""])
+    for section in chosen(sections):
+        for slide in _section(section.title, section.parts):
+            if slide.kind == "answer":
+                start = " ".join(question.texts)
+            else:
+                start = _starting_point(slide, last_step)
+            recalled = [indent(text, "> ") for text in _recalled(slide, start, equations)]
+            heading = f'<!-- .slide: class="{slide.kind}" -->\n## {slide.title}'
+            yield "\n\n".join([heading, *recalled, *slide.texts])
+            if slide.kind == "check":
+                question = slide
+            elif slide.kind != "answer":
+                last_step = slide
 
 
-def _section(title: str, parts: list[Part], equations: dict[str, str]) -> Iterator[str]:
-    result = ""
+def _starting_point(slide: _Slide, before: _Slide) -> str:
+    """Return the formula or table that a step goes on from, or the sentence that it leans on."""
+    if slide.kind not in ("step", "result"):
+        return ""
+    # The words under a new heading that asks a question look back to that.
+    answers_title = slide.title != before.title and slide.title.endswith("?")
+    looks_back = LOOKS_BACK.match(slide.texts[0]) and not answers_title
+    if before.kind == "result":
+        return "\n".join(text for text in before.texts if text.startswith("$$"))
+    last = before.texts[-1]
+    if last.startswith(("$$", "|", "<table", "<pre")):
+        return last if looks_back or slide.title == before.title else ""
+    return last if looks_back and last[:1].isupper() else ""
+
+
+def _recalled(slide: _Slide, start: str, equations: dict[str, str]) -> list[str]:
+    """Choose, as far as there is room, what a slide starts from and the equations that it cites."""
+    if slide.kind == "figure":
+        return []
+    numbers = _EQUATION_NUMBER.findall(" ".join(slide.texts))
+    cited = [equations[number] for number in numbers if number in equations]
+    recalled: list[str] = []
+    for text in dict.fromkeys([start, *cited]):
+        is_new = text and text not in slide.texts
+        if is_new and _height([*recalled, text, *slide.texts]) <= _ROOM_WITH_RECALL:
+            recalled.append(text)
+    return recalled
+
+
+def _section(title: str, parts: list[Part]) -> Iterator[_Slide]:
     while parts:
         run = _running(parts)
         part, *parts = parts[len(run) :] or [Part("end")]
         if part.kind == "result":
             # A few words on either side of a result go on its slide.
-            lead, remark = _if_short(run), _if_short(_running(parts))
+            lead = _if_short(run)
+            remark = _if_short(_running(parts))
             part = replace(part, inside=[*lead, *part.inside, *remark])
-            run, parts = run[len(lead) :], parts[len(remark) :]
+            run = run[len(lead) :]
+            parts = parts[len(remark) :]
         elif part.kind == "figure" and _if_short(run):
             # So few words only point to the figure.
             run = []
-        yield from _passage("step", title, run, equations, before=result)
+        yield from _passage("step", title, run)
 
         if part.kind == "figure":
-            reading, following, *_ = [*parts, Part("end"), Part("end")]
-            is_beside = reading.kind == "paragraph" and following.kind not in _SHOWN
-            yield from _figure(title, part, [parts.pop(0)] if is_beside else [])
+            reading, parts = _reading(parts)
+            yield from _figure(title, part, reading)
         elif part.kind == "tip":
-            yield from _quick_check(part, equations)
+            yield from _quick_check(part)
         elif part.kind == "aims":
             # What the chapter builds on comes after the list.
-            yield from _passage(part.kind, part.title, part.inside[:2], equations)
+            yield from _passage(part.kind, part.title, part.inside[:2])
         else:
-            yield from _passage(part.kind, part.title, part.inside, equations)
-        formulas = [each.lines[0] for each in part.inside if each.kind == "display"]
-        result = "\n".join(formulas) if part.kind == "result" else ""
+            yield from _passage(part.kind, part.title, part.inside)
 
 
 def _running(parts: list[Part]) -> list[Part]:
@@ -91,47 +129,37 @@ def _if_short(parts: list[Part]) -> list[Part]:
     return parts if _height([line.text for line in _lines(parts)]) < _SHORT else []
 
 
-def _figure(title: str, figure: Part, reading: list[Part]) -> Iterator[str]:
-    """Show a figure with what to see in it, and again beside the chapter's reading of it."""
-    caption, *finding = figure.lines
-    picture = f'<img src="figures/{figure.title}.png" alt="{escape(" ".join(finding))}">'
+def _reading(parts: list[Part]) -> tuple[list[str], list[Part]]:
+    """Take the paragraph after a figure, less any sentence that leads to a formula or table."""
+    first, following, *_ = [*parts, Part("end"), Part("end")]
+    if first.kind != "paragraph":
+        return [], parts
+    if following.kind in _SHOWN:
+        return first.lines[:-1], [Part("paragraph", first.lines[-1:]), *parts[1:]]
+    return first.lines, parts[1:]
+
+
+def _figure(title: str, figure: Part, reading: list[str]) -> Iterator[_Slide]:
+    """Show a figure beside its caption and the chapter's reading of it, or else its description."""
+    caption, description = figure.lines
+    picture = f'<img src="figures/{figure.title}.png" alt="{escape(description)}">'
     if figure.explorer:
         caption += f' <a href="figures/{figure.title}.html" target="_blank">Open its sliders.</a>'
-    first, *rest = _lines([Part("paragraph", finding)])
-    captioned = [_Line(f"> {caption}\n\n{first.text}", 0), *rest]
-    for lines in (captioned, _lines(reading)):
-        for texts in _pages(lines, _CHARACTERS_BESIDE_A_FIGURE, _ROOM_BESIDE_A_FIGURE):
-            yield _slide("figure", title, [picture, *texts])
+    first, *rest = _lines([Part("paragraph", reading or [description])])
+    lines = [_Line(f"> {caption}", 0), replace(first, cut=_CUT_IN_SENTENCE), *rest]
+    for texts in _pages(lines, _CHARACTERS_BESIDE_A_FIGURE, _ROOM_BESIDE_A_FIGURE):
+        yield _Slide("figure", title, [picture, *texts])
 
 
-def _quick_check(box: Part, equations: dict[str, str]) -> Iterator[str]:
-    question = [part for part in box.inside if part.kind != "dropdown"]
-    yield from _passage("check", box.title, question, equations)
-    asked = " ".join(line.text for line in _lines(question))
+def _quick_check(box: Part) -> Iterator[_Slide]:
+    yield from _passage("check", box.title, [p for p in box.inside if p.kind != "dropdown"])
     for answer in (part for part in box.inside if part.kind == "dropdown"):
-        yield from _passage("answer", f"{box.title}: the answer", answer.inside, equations, asked)
+        yield from _passage("answer", f"{box.title}: the answer", answer.inside)
 
 
-def _passage(
-    kind: str, title: str, parts: list[Part], equations: dict[str, str], before: str = ""
-) -> Iterator[str]:
-    """Spread parts over slides. Where there is room, recall what each starts from or cites."""
+def _passage(kind: str, title: str, parts: list[Part]) -> Iterator[_Slide]:
     for texts in _pages(_lines(parts), _CHARACTERS_IN_A_LINE, _ROOM):
-        cited = map(equations.get, _EQUATION_NUMBER.findall(" ".join(texts)))
-        recalled: list[str] = []
-        for text in dict.fromkeys([before, *cited]):
-            if (
-                text
-                and text not in texts
-                and _height([*recalled, text, *texts]) <= _ROOM_WITH_RECALL
-            ):
-                recalled.append(text)
-        yield _slide(kind, title, [*(indent(text, "> ") for text in recalled), *texts])
-        before = texts[-1] if texts[-1].startswith(("$$", "|", "<table", "<pre")) else ""
-
-
-def _slide(kind: str, title: str, texts: list[str]) -> str:
-    return "\n\n".join([f'<!-- .slide: class="{kind}" -->\n## {title}', *texts])
+        yield _Slide(kind, title, texts)
 
 
 def _lines(parts: list[Part]) -> list[_Line]:
@@ -173,8 +201,7 @@ def _rows(text: str, width: int) -> float:
         tall = sum(bool(re.search(r"\\(d?frac|sum|int|prod)", row)) for row in rows)
         return 1.2 * len(rows) + tall + (r"\underbrace" in text)
     if text.startswith("> "):
-        caption, _, sentence = text[2:].partition("\n\n")
-        return _CAPTION_TYPE**2 * _rows(caption, width) + _rows(sentence, width)
+        return _CAPTION_TYPE**2 * _rows(text[2:], width)
     # A command prints as about two characters.
     printed = re.sub(r"[$^_{}*]|</?t[^>]*>|\|[-|:]+\|\n", "", re.sub(r"\\[a-zA-Z]+", "xx", text))
     return sum(math.ceil(len(row) / width) for row in printed.splitlines())
