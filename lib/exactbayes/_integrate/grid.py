@@ -18,7 +18,6 @@ from exactbayes._integrate.table import Table
 # gives six digits of the second.
 OMITTED = 1e-15
 TABULATED = 1e-9
-_WIDEST_STEP = 0.35
 # Between these a ratio is a normal float, and its square root passes the reach of SINH.
 _RANGE = (-700, 440)
 _LADDER = 1.3 ** np.arange(26)
@@ -71,11 +70,11 @@ POINT = Grid(np.empty((1, 0)), np.zeros(1))
 
 
 class LineGrid(Grid):
-    """A lattice in u, the log of one ratio, on which sums of smooth functions are all but exact.
+    """A lattice for one ratio θ, on which sums of smooth functions are all but exact.
 
-    ``table`` is the integral of the density, which falls like exp(-tail_index u) far out. No peak
-    is narrower than that of log Gamma(shape). Below ``log_detectable`` the ratio is too small to
-    tell from zero, and peaks widen. The grid leaves out the mass ``omitted``.
+    ``table`` is the integral of the density of u = log θ, which falls like exp(-tail_index u) far
+    out. The points are even in x = log(1 + size θ), in which no peak is narrower than that of
+    log Gamma(shape). The grid leaves out the mass ``omitted``.
     """
 
     def __init__(
@@ -84,17 +83,18 @@ class LineGrid(Grid):
         table: Table,
         tail_index: float,
         shape: float,
-        log_detectable: float,
+        size: float,
         *,
         omitted: float = 1e-22,
     ) -> None:
-        self._remake = partial(LineGrid, log_density, table, tail_index, shape, log_detectable)
+        self._remake = partial(LineGrid, log_density, table, tail_index, shape, size)
         self._tail_index = tail_index
         self._step = step_for(max(shape, tail_index))
         ends = _extent(log_density, table, np.log(omitted) if omitted else -750)
-        above, spacing = _widening_lattice(ends - log_detectable, self._step)
-        u = log_detectable + above
-        log_weights = log_density(u) + np.log(spacing)
+        low, high = np.log1p(size * np.exp(ends))
+        x, spacing = lattice(low, high, self._step, depth=max(-np.log(low) - 33, 12))
+        u = np.log(np.expm1(x) / size)
+        log_weights = log_density(u) + np.log(spacing / -np.expm1(-x))
         # Past the last node the sum is geometric.
         log_weights[-1] -= np.log(-np.expm1(-tail_index * self._step))
         super().__init__(u[:, None], log_weights)
@@ -111,7 +111,7 @@ class LineGrid(Grid):
 class PanelGrid(Grid):
     """The points of adaptive panels in u, for a density that may jump or have a narrow peak.
 
-    The arguments are those of `LineGrid`.
+    Below ``log_detectable`` the ratio is too small to tell from zero. The rest is as in `LineGrid`.
     """
 
     @np.errstate(all="ignore")
@@ -134,17 +134,17 @@ class PanelGrid(Grid):
         self.floor = 1e6 * omitted
 
 
-def lattice(low: float, high: float, step: float) -> tuple[Floats, Floats]:
+def lattice(low: float, high: float, step: float, depth: float = 3.2) -> tuple[Floats, Floats]:
     """Return points from low to high, and their spacing, for a function negligible at both ends.
 
-    It need not be negligible at a ``low`` of zero. The points then close up towards zero, equally
-    spaced in their logarithm and at last ever more thinly, down to about 1e-14 of the step.
+    It need not be negligible within a step of zero. The points then close up towards zero: equally
+    spaced in their logarithm for about ``depth``, and then ever more thinly, for 27 more.
     """
-    if low > 0:
+    if low > step:
         x = np.arange(low, high + step, step)
         return x, np.full(len(x), step)
-    s = np.arange(-6.5, high / (4 * step) + 0.25, 0.25)
-    stretch = np.exp(-s - 3.2)
+    s = np.arange(-depth - 3.3, high / (4 * step) + 0.25, 0.25)
+    stretch = np.exp(-s - depth)
     x = 4 * step * np.logaddexp(0, s - stretch)
     return x, step * special.expit(s - stretch) * (1 + stretch)
 
@@ -162,14 +162,3 @@ def _extent(log_density: LogDensity, table: Table, log_least: float) -> Floats:
     u = np.unique(np.clip([*edges, *inside, *edges[0] - _LADDER, *edges[-1] + _LADDER], *_RANGE))
     above = np.flatnonzero(log_density(u) - table.log_total > log_least)
     return u.take([above[0] - 1, above[-1] + 1], mode="clip")
-
-
-def _widening_lattice(ends: Floats, step: float) -> tuple[Floats, Floats]:
-    """Return points and their spacing: even above zero, then even in √ratio, then wide and even."""
-    rate = step / _WIDEST_STEP
-    turn = _WIDEST_STEP / 2
-    scaled = np.arcsinh(np.exp(ends / 2)) / rate
-    first, last = (scaled + np.log(-np.expm1(-scaled))) / turn
-    z = turn * np.arange(np.floor(first), last + 1)
-    angle = rate * np.logaddexp(0, z)
-    return 2 * np.log(np.sinh(angle)), step * special.expit(z) / np.tanh(angle)

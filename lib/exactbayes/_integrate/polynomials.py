@@ -10,7 +10,7 @@ from itertools import pairwise, product
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.polynomial import chebyshev
+from numpy.polynomial import chebyshev, legendre
 
 from exactbayes._inputs.arrays import Booleans, Floats
 from exactbayes._integrate.quadrature import LogDensity, QuadratureError, in_pieces
@@ -20,6 +20,7 @@ _POINTS = chebyshev.chebpts2(ORDER)
 _TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_POINTS, ORDER - 1))
 # Values at the points of a panel of width one, times DERIVATIVE, give the slopes there.
 DERIVATIVE = 2 * chebyshev.chebval(_POINTS, chebyshev.chebder(_TO_COEFFICIENTS))
+_GAUSS_POINTS, _GAUSS_WEIGHTS = legendre.leggauss(18)
 _FEW = 60
 _TOLERANCE = 2e-8
 _DEEPEST_VALLEY = 60
@@ -35,6 +36,13 @@ def panel_points(left: Floats | float, right: Floats | float) -> Floats:
 def even_edges(low: float, high: float, widest: float) -> Floats:
     """Return the edges of the fewest equal panels that are no wider than this."""
     return np.linspace(low, high, int((high - low) / widest) + 2)
+
+
+def fixed_rule(edges: Floats) -> tuple[Floats, Floats]:
+    """Return Gauss's points on these panels and their weights, which many integrals can share."""
+    halves = np.diff(edges)[:, None] / 2
+    points = edges[:-1, None] + halves * (_GAUSS_POINTS + 1)
+    return points.ravel(), (halves * _GAUSS_WEIGHTS).ravel()
 
 
 def roughness(values: Floats, axis: int = -1) -> Floats:

@@ -54,12 +54,12 @@ class Anova(Tabulated):
     @property
     def variance(self) -> Posterior:
         """The posterior of the variance within groups."""
-        return self._fit.posterior.variance().described(self.about)
+        return self._fit.variance().described(self.about)
 
     @property
     def df(self) -> int:
         """The degrees of freedom within groups, which are rows less groups."""
-        return int(self._fit.posterior.df)
+        return int(self._fit.df)
 
     @property
     def f(self) -> float:
@@ -134,7 +134,7 @@ class Anova(Tabulated):
 def _means(fit: GroupMeans, _: Any, which: Any) -> Students:
     scale = fit.posterior.s / np.sqrt(fit.sizes[which, None])
     origin = np.full(len(which), fit.origin)
-    return Students(origin, fit.offsets[which, None], scale, fit.posterior.df)
+    return Students(origin, fit.offsets[which, None], scale, fit.df)
 
 
 def anova(y: Any, groups: Any, *, nan_policy: NanPolicy = "raise") -> Anova:

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from exactbayes._inputs.arrays import Booleans, Floats
 from exactbayes._inputs.columns import shared_index
 from exactbayes._integrate.coordinates import EXP, SINH, log_cosh
-from exactbayes._integrate.grid import POINT, Grid
+from exactbayes._integrate.grid import Grid
 from exactbayes._integrate.quadrature import LogDensity, in_pieces
 from exactbayes._posteriors.closed_form import StudentT
 from exactbayes._posteriors.display import About, Posteriors, changed
@@ -217,14 +217,12 @@ def student_mixture(name: str, grid: Grid, components: Components, position: int
 
 
 def variance_mixture(
-    name: str, grid: Grid, log_s2: Callable[[Grid], Floats], df: float
+    name: str, grid: Grid, scales: Callable[[Grid], Floats], df: float, weight: float
 ) -> Posterior:
-    """Return the posterior of a residual variance, which at each node is s² df / χ²."""
-    logs = log_s2(grid)
-    centre = logs[grid.middle]
-    with np.errstate(over="ignore"):
-        unit = float(np.exp(centre))
-    logs = logs - centre
+    """Return the posterior of a multiple of a variance, which at each node is s² df / χ²."""
+    s = scales(grid)
+    unit = float(s[grid.middle])
+    logs = 2 * np.log(s / unit)
     width = np.sqrt(2 / df)
     peaks = (grid.quantiles(logs, _LEVELS) / (3 * width)).round() * (3 * width)
     return Mixture(
@@ -232,20 +230,11 @@ def variance_mixture(
         partial(by_column, partial(_log_variances, grid, logs, df), len(grid)),
         np.concatenate([peaks, width * _VARIANCE_EDGES]),
         EXP,
-        scale=unit,
+        scale=float(weight) * unit * unit,
         tail_index=df / 2,
         accuracy=grid.accuracy,
         grid=grid,
-        remake=partial(variance_mixture, name, log_s2=log_s2, df=df),
-    )
-
-
-def inverse_chi_squared(name: str, df: float, s2: float) -> Numerical:
-    """Return the posterior of a variance that is s² df / χ², with no ratio to average over."""
-    log_density = partial(_log_variances, POINT, 0, df)
-    edges = _VARIANCE_EDGES * np.sqrt(2 / df)
-    return Numerical(
-        name, partial(by_column, log_density, 1), edges, EXP, scale=s2, tail_index=df / 2
+        remake=partial(variance_mixture, name, scales=scales, df=df, weight=weight),
     )
 
 

@@ -9,7 +9,9 @@ from exactbayes._posteriors.display import About
 
 def simulate(experiments, levels, replications, batch, **options):
     about = About("A model", "flat", 9)
-    return estimate_coverage(experiments, levels, replications, batch, about, **options)
+    return estimate_coverage(
+        lambda samples, _: experiments(samples), levels, replications, batch, about, None, **options
+    )
 
 
 def quarter(samples):

@@ -9,9 +9,15 @@ import pytest
 from scipy import special, stats
 
 import exactbayes as eb
+from exactbayes._integrate.grid import POINT
 from exactbayes._models.two_samples.proportions import beta
 from exactbayes._posteriors.closed_form import StudentT
-from exactbayes._posteriors.mixture import inverse_chi_squared
+from exactbayes._posteriors.mixture import variance_mixture
+
+
+def inverse_chi_squared(name, df, s2):
+    return variance_mixture(name, POINT, lambda _: np.sqrt([s2]), df, 1)
+
 
 NORMAL, VARIANCE = StudentT("x", np.inf, 1.0, 0.5), inverse_chi_squared("v", 7, 2 / 7)
 LEVELS = np.array([1e-9, 0.01, 0.3, 0.5, 0.9, 1 - 1e-5])

@@ -18,7 +18,7 @@ from exactbayes._integrate.coordinates import LOGISTIC, log_cosh
 from exactbayes._integrate.quadrature import around, log_integrals_about
 from exactbayes._integrate.table import first_crossing
 from exactbayes._models.correlation.density import log_correction, log_kernel
-from exactbayes._models.correlation.triangle import listed, triangle, with_covariates
+from exactbayes._models.correlation.triangle import last_column, listed, with_covariates
 from exactbayes._models.coverage import BATCH, LEVELS, Coverage, estimate_coverage
 from exactbayes._models.priors import OwnPrior, Prior, read_beta_prior
 from exactbayes._models.two_samples.proportions import beta
@@ -103,7 +103,7 @@ def multiple_correlation(
     response = numbers(y, "y")
     columns = with_covariates(X, [response], nan_policy)
     n, p = _read_sizes(len(columns[0].values), len(columns) - 1)
-    last = triangle(columns, p)[:, -1]
+    last = last_column(columns, p)
     z = float(np.arcsinh(np.linalg.norm(last[:-1]) / last[-1]))
     chosen = _read_prior(prior)
     model = f"Multiple correlation of {response.name} with {listed([c.name for c in columns[:-1]])}"
@@ -202,9 +202,8 @@ def multiple_correlation_coverage(
         raise ValueError(f"rho_squared must be at least 0 and less than 1, not {truth:g}.")
     rows, count = _read_sizes(n, p)
     chosen = _read_prior(prior)
-    generator = np.random.default_rng(rng)
 
-    def draw_minus_z(samples: int) -> Floats:
+    def draw_minus_z(samples: int, generator: np.random.Generator) -> Floats:
         # Given the covariates, the sum of squares that they explain is noncentral chi-squared.
         signal = truth / (1 - truth) * generator.chisquare(rows - 1, samples)
         explained = generator.noncentral_chisquare(count, signal)
@@ -215,7 +214,7 @@ def multiple_correlation_coverage(
 
     model = f"Coverage for rho^2 = {truth:g} with {count} covariate{'s' * (count > 1)}"
     about = About(model, chosen.words, rows)
-    return estimate_coverage(draw_minus_z, levels, replications, BATCH, about, probability)
+    return estimate_coverage(draw_minus_z, levels, replications, BATCH, about, rng, probability)
 
 
 _UNIFORM = Prior("uniform on rho^2", LOGISTIC.log_jacobian)

@@ -18,7 +18,6 @@ from exactbayes._inputs.columns import (
     whole,
 )
 from exactbayes._models.correlation.density import (
-    CommonCorrelation,
     CorrelationPosterior,
     CorrelationPrior,
     Method,
@@ -302,29 +301,23 @@ def correlation_coverage(
     # Whatever is wrong with a prior or a method for any sample is wrong for one with r = 0.
     model = correlation_from_stats(0, size, kappa=kappa, prior=prior, method=method).model
     zeta = np.arctanh(truth)
-    generator = np.random.default_rng(rng)
 
-    def draw_z(samples: int) -> Floats:
+    def experiments(samples: int, generator: np.random.Generator) -> Floats:
         # By Bartlett's decomposition, sinh z = r / √(1 - r²) needs only three draws.
         along, across = np.sqrt(generator.chisquare([[size - 1], [size - 2]], (2, samples)))
-        return np.arcsinh((np.sinh(zeta) * along + generator.standard_normal(samples)) / across)
+        z = np.arcsinh((np.sinh(zeta) * along + generator.standard_normal(samples)) / across)
+        if not method.startswith("tanh"):
+            return -z
+        # These need no quadrature, and the refined one is not always monotone in z.
+        mean, precision = replace(model, z=z[None]).normal()
+        return (zeta - mean) * np.sqrt(precision)
 
-    def normal_probabilities(samples: int) -> Floats:
-        mean, precision = CommonCorrelation(
-            draw_z(samples)[None], model.n, model.prior, method
-        ).normal()
-        return special.ndtr((zeta - mean) * np.sqrt(precision))
-
-    def probability(minus_z: float) -> float:
+    def given_minus_z(minus_z: float) -> float:
         return posterior_of(np.array([-minus_z]), model.n, model.prior, method).cdf(truth)
 
+    probability = special.ndtr if method.startswith("tanh") else given_minus_z
     about = describe(f"Coverage for a correlation of {truth:g}", model.prior, method, size)
-    if method.startswith("tanh"):
-        # These need no quadrature, and the refined one is not always monotone in z.
-        return estimate_coverage(normal_probabilities, levels, replications, BATCH, about)
-    return estimate_coverage(
-        lambda count: -draw_z(count), levels, replications, BATCH, about, probability
-    )
+    return estimate_coverage(experiments, levels, replications, BATCH, about, rng, probability)
 
 
 def describe(

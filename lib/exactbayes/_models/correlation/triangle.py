@@ -1,18 +1,21 @@
 """Columns reduced to a triangle, from which every partial and multiple correlation can be read.
 
-If R'R is the correlation matrix and R is triangular, the last two entries of its last column are in
-the ratio r : √(1 - r²), for the last two columns given the others (Chapter 15).
+If the centred columns are QR, the last two entries of R's last column are in the ratio
+r : √(1 - r²), for the last two columns given the others (Chapter 15). So artanh r keeps its digits
+when r is near ±1.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from exactbayes._inputs.arrays import EPSILON, Floats
-from exactbayes._inputs.columns import Column, NanPolicy, complete_rows, has_names, standardise
+from exactbayes._inputs.arrays import Floats
+from exactbayes._inputs.columns import Column, NanPolicy, complete_rows, has_names
 from exactbayes._inputs.design import read_design
+from exactbayes._models.linear.least_squares import factorise
 
 
 def with_covariates(X: Any, measured: Sequence[Column], nan_policy: NanPolicy) -> list[Column]:
@@ -40,35 +43,19 @@ def sample_z(columns: Sequence[Column]) -> float:
             f"{columns[-1].name}{f' given {k} covariates' * (k > 0)} needs at least {k + 3} "
             f"complete rows, and there are {n or 'none'}."
         )
-    along, across = triangle(columns, k)[-2:, -1]
+    along, across = last_column(columns, k)[-2:]
     return float(np.arcsinh(along / across))
 
 
-def triangle(columns: Sequence[Column], covariates: int) -> Floats:
-    """Return R, with a positive diagonal, such that R'R is the columns' correlation matrix.
-
-    Its entries keep their digits when a correlation is near ±1, as those of R'R would not.
-    """
-    n = len(columns[0].values)
-    directions = np.empty((len(columns), n))
-    rounding = np.empty(len(columns))
-    for j, (name, values, *_) in enumerate(columns):
-        mean, spread, directions[j] = standardise(values)
-        if spread == 0:
-            raise ValueError(
-                f"{name} is constant at {mean:g}, so it has no correlation with anything. Check "
-                "that it is the column you meant."
-            )
-        rounding[j] = EPSILON * (4 + (1 + abs(mean) / spread) * np.sqrt(n))
-    R: Any = np.linalg.qr(directions.T, mode="r")
-    R *= np.copysign(1, R.diagonal())[:, None]
-    # A column of the inverse says how much each column's rounding counts in what is left of one.
-    np.fill_diagonal(R, np.maximum(R.diagonal(), 1e-20))
-    with np.errstate(all="ignore"):
-        lost = ~(rounding @ np.abs(np.linalg.inv(R)) < 1)
-    if lost.any():
-        raise ValueError(_dependence([c.name for c in columns], R, int(lost.argmax()), covariates))
-    return R
+def last_column(columns: Sequence[Column], covariates: int) -> Floats:
+    """Return the last column of an R with a positive diagonal, without the intercept's row."""
+    values = [column.values for column in columns]
+    names = ["intercept", *(column.name for column in columns)]
+    ones = np.ones((len(values[0]), 1))
+    R = factorise(
+        ones, names, True, *values, refusal=partial(_refusal, values, covariates)
+    ).triangle
+    return (np.sign(R.diagonal()) * R[:, -1])[1:]
 
 
 def listed(names: Sequence[str]) -> str:
@@ -78,17 +65,26 @@ def listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def _dependence(names: Sequence[str], R: Floats, j: int, covariates: int) -> str:
-    weights = np.linalg.solve(R[:j, :j], R[:j, j])
-    others = listed([name for name, w in zip(names, weights, strict=False) if abs(w) > 1e-7])
-    if j < covariates:
-        return (
+def _refusal(
+    values: Sequence[Floats], covariates: int, names: Sequence[str], j: int, involved: list[str]
+) -> ValueError:
+    if not (others := listed([name for name in involved if name != "intercept"])):
+        return ValueError(
+            f"{names[j]} is constant at {values[j - 1][0]:g}, so it has no correlation with "
+            "anything. Check that it is the column you meant."
+        )
+    if j <= covariates:
+        return ValueError(
             f"The covariates are collinear: {names[j]} is a linear function of {others}. Drop one "
             "of them."
         )
+    x, y = values[:2]
+    r = np.sign(y[x.argmax()] - y[x.argmin()])
     fault = (
         f"{names[j]} is exactly a linear function of {others}, so nothing of it is left"
         if covariates
-        else f"{names[0]} and {names[1]} lie exactly on a line, so r = {np.sign(R[0, 1]):.0f}"
+        else f"{others} and {names[j]} lie exactly on a line, so r = {r:.0f}"
     )
-    return f"{fault} and the posterior is improper. Check whether one was computed from another."
+    return ValueError(
+        f"{fault} and the posterior is improper. Check whether one was computed from another."
+    )

@@ -7,6 +7,7 @@ variance σ²/n.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,13 @@ from exactbayes._integrate.grid import POINT, Grid
 from exactbayes._models.linear.least_squares import (
     Factor,
     LinearPosterior,
-    Removed,
+    collinear,
     factorise,
     lengths,
     split,
 )
+from exactbayes._posteriors.mixture import variance_mixture
+from exactbayes._posteriors.posterior import Posterior
 from exactbayes._posteriors.students import Students
 
 # For each random term, each quantity's level (-1 for a new one) and its weight on that effect.
@@ -32,6 +35,7 @@ class Algebra(ABC):
     """What a design has to know for its model to have coefficients, contrasts and predictions."""
 
     grid: Grid = POINT
+    df: float
 
     @abstractmethod
     def students(self, grid: Grid, rows: Floats, random: Random, noise: bool) -> Students:
@@ -44,6 +48,14 @@ class Algebra(ABC):
     @abstractmethod
     def draws(self, size: int, rng: np.random.Generator, effects: bool) -> Floats:
         """Return a row for each draw: β, σ, any ratios and correlations, and effects if asked."""
+
+    @abstractmethod
+    def residual_scale(self, grid: Grid) -> Floats:
+        """Return s at each node, in the unit of y."""
+
+    def variance(self, name: str = "residual variance", weight: float = 1) -> Posterior:
+        """Return the posterior of a multiple of σ²."""
+        return variance_mixture(name, self.grid, self.residual_scale, self.df, weight)
 
     def mean_effects(self) -> Sequence[Floats]:
         """Return the posterior mean of each random term's effects."""
@@ -68,6 +80,9 @@ class _SingleNode(Algebra):
     def draws(self, size: int, rng: np.random.Generator, effects: bool) -> Floats:
         return np.column_stack(self.contrasts(np.eye(self._width)).draw(rng, size))
 
+    def residual_scale(self, grid: Grid) -> Floats:
+        return self.posterior.s
+
     @abstractmethod
     def _from_origin(self, rows: Floats) -> tuple[Floats, LinearPosterior]:
         """Return the part of ``rows @ β`` that is y's large mean, and the rest's posterior."""
@@ -78,6 +93,7 @@ class LeastSquares(_SingleNode):
 
     def __init__(self, factor: Factor, df: float) -> None:
         self.factor = factor
+        self.df = df
         self.posterior = factor.posterior(df)
         self._width = len(factor.scale) - 1
 
@@ -103,10 +119,15 @@ class GroupMeans(_SingleNode):
         self._others = np.delete(np.arange(len(names)), block)[self._intercept :]
         columns = np.column_stack([matrix[:, self._others], y])
         means, deviations = split([*columns.T], groups.values, columns[0])
-        removed = Removed(groups.name, np.abs(means + columns[0]).max(axis=0))
-        others = [names[j] for j in self._others]
-        factor = factorise(deviations, others, False, removed=removed)
-        self.posterior = factor.posterior(len(y) - len(names))
+        factor = factorise(
+            deviations,
+            [names[j] for j in self._others],
+            intercept=False,
+            removed=np.abs(means + columns[0]).max(axis=0),
+            refusal=partial(_collinear_within, groups.name),
+        )
+        self.df = len(y) - len(names)
+        self.posterior = factor.posterior(self.df)
         self.offsets = means[:, -1]
         self._means = means[:, :-1]
         self._first_row = columns[0, :-1].copy()
@@ -125,3 +146,12 @@ class GroupMeans(_SingleNode):
         estimate = slopes.estimate + weights @ self.offsets
         factor = np.hstack([weights / np.sqrt(self.sizes), slopes.factor[0]])
         return total * self.origin, slopes._replace(estimate=estimate, factor=factor[None])
+
+
+def _collinear_within(grouping: str, names: list[str], column: int, others: list[str]) -> Any:
+    if names:
+        return collinear(names, column, [*others, grouping])
+    return ValueError(
+        f"The means are an exact fit: y is constant at every level of {grouping}, so the posterior "
+        "is improper. Give the separate measurements, not their group's mean."
+    )

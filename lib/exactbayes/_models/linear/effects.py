@@ -29,8 +29,8 @@ from exactbayes._models.linear.least_squares import LinearPosterior, lengths
 from exactbayes._posteriors.numerical import Numerical
 from exactbayes._posteriors.students import Students
 
-# Sums of products are let lose this factor of their accuracy at most.
-_WORST_CONDITION = 1e4
+# Sums of products may lose this factor of their accuracy at most.
+WORST_CONDITION = 1e4
 # Panels widen as the tails become pure powers, out to where the mixtures can ignore them.
 _LOWER_EDGES = np.array([48, 31, 18, 9, 3])
 _UPPER_EDGES = np.array([12, 28, 60])
@@ -72,7 +72,6 @@ class WithEffects(Algebra):
     """
 
     scaling: Scaling
-    df: float
     # Takes weights on the coefficients to weights on the basis.
     in_basis: Callable[[Floats], Floats]
     # How many numbers it takes to find the effects at one point.
@@ -117,6 +116,9 @@ class WithEffects(Algebra):
         unit = self.scaling.unit
         return LinearPosterior(self._origin(rows) + unit * estimate, factor, unit * s, df)
 
+    def residual_scale(self, grid: Grid) -> Floats:
+        return self.scaling.unit * self.least_squares(grid).s
+
     def draws(self, size: int, rng: np.random.Generator, effects: bool) -> Floats:
         _, unit, start = self.scaling
         each = np.eye(len(start))
@@ -156,6 +158,8 @@ class OneEffect(WithEffects):
     tail_index: float
     # Marks the columns of the basis that are constant within every group.
     group_level: Booleans
+    # Whether a few groups so outweigh the rest that sums of products would lose those.
+    _too_unequal = False
 
     def __init__(self, sizes: NDArray[Any], means: Floats, within: Floats) -> None:
         self.sizes = sizes
@@ -175,9 +179,6 @@ class OneEffect(WithEffects):
             [np.add.reduceat(columns * column, starts, axis=1) @ merged for column in columns]
         )
         self._ratio_cost = sum(self._between.shape)
-        self._too_unequal = (
-            np.linalg.cond(self._products(np.zeros(1))[0, :-1, :-1]) > _WORST_CONDITION
-        )
 
     @abstractmethod
     def log_density(self, u: Floats) -> Floats:
@@ -186,13 +187,12 @@ class OneEffect(WithEffects):
     @cached_property
     def grid(self) -> Grid:  # type: ignore[override]
         log_density = self.posterior.continued_log_density
-        least_detectable = -np.log(self.sizes.max())
         return LineGrid(
             log_density,
             self.posterior.table,
             self.tail_index,
             len(self.sizes) / 2,
-            least_detectable,
+            self.sizes.max(),
         )
 
     def likelihood_parts(self, ratio: Floats) -> tuple[Floats, Floats, Floats]:
@@ -275,14 +275,11 @@ class OneEffect(WithEffects):
     def _effects_at(self, points: Floats, beta: Floats, errors: Errors) -> list[Floats]:
         return [shrunken(less_fit(beta) @ self.means.T, self.sizes, np.exp(points), errors)]
 
-    def _products(self, ratio: Floats) -> Floats:
-        between = 1 / (1 / self._sizes + ratio[:, None]) @ self._between.T
-        within = self._within.T @ self._within
-        return between.reshape(-1, *within.shape) + within
-
     def _triangles(self, ratio: Floats) -> Floats:
         """Return the R of the weighted columns (X y), from their products if those will serve."""
-        products = self._products(ratio)
+        between = 1 / (1 / self._sizes + ratio[:, None]) @ self._between.T
+        within = self._within.T @ self._within
+        products = between.reshape(-1, *within.shape) + within
         total = products[:, -1, -1].copy()
         triangles = np.empty(products.shape)
         lost = np.full(len(ratio), True)
@@ -294,7 +291,7 @@ class OneEffect(WithEffects):
             triangles[:, -1, -1] = np.sqrt(excess)
             # Where the first fit is poor, as when slopes within and between groups disagree, S is
             # a small difference of large sums.
-            lost = total > 10 * (excess + self.sizes.sum()) + _WORST_CONDITION
+            lost = total > 10 * (excess + self.sizes.sum()) + WORST_CONDITION
         if lost.any():
             triangles[lost] = in_pieces(self._from_rows, ratio[lost], self.means.size)
         return triangles

@@ -5,15 +5,14 @@ squares. Under the prior 1/σ², β = b + s R⁻¹ t, where t is multivariate St
 of freedom. The same triangle shows collinear columns and exact fits.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from exactbayes._inputs.arrays import EPSILON, Floats, Integers
-from exactbayes._posteriors.mixture import inverse_chi_squared
-from exactbayes._posteriors.posterior import Posterior
 
 
 class LinearPosterior(NamedTuple):
@@ -38,15 +37,10 @@ class LinearPosterior(NamedTuple):
         whitened = np.linalg.solve(triangle.mT, (self.estimate / self.s[:, None])[..., None])
         return np.mean(whitened**2, axis=(1, 2))
 
-    def variance(self) -> Posterior:
-        """Return the posterior of σ², where there is only one node."""
-        s = self.s.item()
-        return inverse_chi_squared("residual variance", self.df, s * s)
-
     def draw(self, rng: np.random.Generator, size: int | None = None) -> tuple[Floats, Floats]:
         """Return β and σ, drawn once at each node, or ``size`` times at the only one."""
         count = len(self.s) if size is None else size
-        excess = self.df / rng.chisquare(self.df, count) if self.df < np.inf else np.ones(count)
+        excess = self.df / rng.chisquare(self.df, count) if self.df < np.inf else 1
         sigma = self.s * np.sqrt(excess)
         noise = rng.standard_normal((len(self.s), count // len(self.s), self.factor.shape[-1]))
         errors = (noise @ self.factor.mT).reshape(count, self.estimate.shape[1])
@@ -79,13 +73,6 @@ class Factor(NamedTuple):
         return LinearPosterior(estimate[None], self.inverse[None, :-1, :-1], s, df)
 
 
-class Removed(NamedTuple):
-    """The name of a grouping whose means were taken out of the columns, and their size in each."""
-
-    grouping: str
-    size: Floats
-
-
 class ExtraRows(NamedTuple):
     """Rows of X and y that stand for a prior, and how many observations they are worth.
 
@@ -97,15 +84,38 @@ class ExtraRows(NamedTuple):
     worth: float
 
 
+def collinear(names: Sequence[str], column: int, others: list[str]) -> ValueError:
+    """Refuse a column of X, or after them y, that the named ``others`` can make."""
+    if column == len(names):
+        return ValueError(
+            "The model is an exact fit: there is no residual variation beyond rounding, so the "
+            "posterior is improper. Check that y is not constant or computed from the columns of X."
+        )
+    name = names[column]
+    if not others:
+        return ValueError(f"The column {name!r} of X is zero in every row. Drop it.")
+    relation = "constant, and so a multiple" if others == ["intercept"] else "a linear combination"
+    nested = " If one category lies within another, fit y ~ outer/inner." * ("[" in name)
+    return ValueError(
+        f"The columns of X are collinear: {name!r} is {relation} of "
+        f"{', '.join(map(repr, others))}, so the data cannot tell their coefficients apart. "
+        f"Drop the column or term that makes one of them.{nested}"
+    )
+
+
 def factorise(
     matrix: Floats,
     names: Sequence[str],
     intercept: bool,
     *y: Floats,
-    removed: Removed | None = None,
+    removed: Floats | float = 0,
+    refusal: Callable[..., ValueError] = collinear,
     extra: ExtraRows | None = None,
 ) -> Factor:
-    """Factorise the named columns, followed by y if given, refusing any that adds nothing new."""
+    """Factorise the named columns, followed by y if given, refusing any that adds nothing new.
+
+    If group means have been taken out of the columns, ``removed`` is their size in each.
+    """
     work = np.concatenate([matrix.T, *(column[None] for column in y)]).T
     n, p = work.shape
     # Powers of two change no digit, and keep sums of squares from overflowing.
@@ -125,7 +135,7 @@ def factorise(
 
     # A column was rounded in proportion to its size when stored, and to its spread by the QR.
     spread = np.hypot.reduce(triangle)
-    level = centre if removed is None else removed.size / np.maximum(scale, 1e-30 * removed.size)
+    level = centre + removed / np.maximum(scale, 1e-30 * removed)
     rounding = 2 * EPSILON * np.hypot(spread, n**0.5 * level) + 8 * EPSILON * n**0.5 * spread
     remainder = np.abs(triangle.diagonal())
     # A column that is lost will be refused, but its name must first be found from the inverse.
@@ -139,7 +149,7 @@ def factorise(
         j = dependent.argmax().item()
         weights[0, j] -= centre @ weights[:, j]
         involved = np.abs(weights[:j, j]) * spread[:j] > tolerance[j] + 1e-7 * spread[j]
-        raise _dependence(names, j, [names[i] for i in range(j) if involved[i]], removed)
+        raise refusal(names, j, [*compress(names, involved)])
     return Factor(centre * scale, scale, triangle, inverse)
 
 
@@ -171,30 +181,3 @@ def split(columns: Sequence[Floats], codes: Integers, origins: Any) -> tuple[Flo
         deviation -= offsets[codes]
         mean[:] = mean - origin + offsets
     return means.T, deviations.T
-
-
-def _dependence(
-    names: Sequence[str], column: int, others: list[str], removed: Removed | None
-) -> ValueError:
-    if removed and not names:
-        return ValueError(
-            f"The means are an exact fit: y is constant at every level of {removed.grouping}, "
-            "so the posterior is improper. Give the separate measurements, not their group's mean."
-        )
-    if column == len(names):
-        return ValueError(
-            "The model is an exact fit: there is no residual variation beyond rounding, so the "
-            "posterior is improper. Check that y is not constant or computed from the columns of X."
-        )
-    name = names[column]
-    if removed:
-        others.append(removed.grouping)
-    if not others:
-        return ValueError(f"The column {name!r} of X is zero in every row. Drop it.")
-    relation = "constant, and so a multiple" if others == ["intercept"] else "a linear combination"
-    nested = " If one category lies within another, fit y ~ outer/inner." * ("[" in name)
-    return ValueError(
-        f"The columns of X are collinear: {name!r} is {relation} of "
-        f"{', '.join(map(repr, others))}, so the data cannot tell their coefficients apart. "
-        f"Drop the column or term that makes one of them.{nested}"
-    )

@@ -1,7 +1,6 @@
 """Fitting the normal linear model, with the reference prior or a conjugate one."""
 
 import reprlib
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from exactbayes._inputs.design import Design, read_design
 from exactbayes._inputs.notation import INTERCEPT, alias
 from exactbayes._inputs.predictors import Predictor, Variable
 from exactbayes._models.g_prior import log_slopes_factor, read_scale
-from exactbayes._models.linear.algebra import GroupMeans, LeastSquares
+from exactbayes._models.linear.algebra import Algebra, GroupMeans, LeastSquares
 from exactbayes._models.linear.least_squares import ExtraRows, Factor, factorise
 from exactbayes._models.linear.marginal import MarginalModel
 from exactbayes._models.linear.model import REFERENCE_PRIOR, design_notes, draws_table, read_draws
@@ -31,21 +30,18 @@ from exactbayes._posteriors.display import About
 from exactbayes._posteriors.posterior import Posterior
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class Regression(MarginalModel):
     """The posterior of a linear model, as `regression` and `fit` return it."""
-
-    _algebra: LeastSquares | GroupMeans
 
     @property
     def variance(self) -> Posterior:
         """The posterior of the residual variance."""
-        return self._algebra.posterior.variance().described(self.about)
+        return self._algebra.variance().described(self.about)
 
     @property
     def df(self) -> float:
         """The residual degrees of freedom, which are rows less coefficients, plus a prior's."""
-        return self._algebra.posterior.df
+        return self._algebra.df
 
     def line(self, X: Any = None) -> Any:
         """Return the posterior of the mean of y at new values of X.
@@ -199,22 +195,14 @@ class Regression(MarginalModel):
             )
         if not self._design.intercept:
             raise ValueError("The default Bayes factor needs an intercept in every model. Keep it.")
-        if isinstance(self._algebra, LeastSquares):
-            last = self._algebra.factor.triangle[1:, -1]
-            odds = np.sum((last[:-1] / last[-1]) ** 2)
-        else:
-            odds = np.var(self._fitted[1] / self._algebra.posterior.s) * self.about.rows_used
-            odds /= self.df
+        last = self._ordinary.factor.triangle[1:, -1]
+        odds = np.sum((last[:-1] / last[-1]) ** 2)
         return log_slopes_factor(odds, self.about.rows_used, len(self._design.names) - 1, scale)
 
     def _as_rows(self) -> ExtraRows:
         """Return a few rows that have all the sums of squares and products behind this fit."""
-        design = self._design
-        if isinstance(self._algebra, LeastSquares):
-            factor = self._algebra.factor
-        else:
-            factor = factorise(design.matrix, design.names, design.intercept, self._response.values)
-        return ExtraRows(factor.triangle * factor.scale, factor.shift, self.df + len(design.names))
+        shift, scale, triangle, _ = self._ordinary.factor
+        return ExtraRows(triangle * scale, shift, self.df + len(self._design.names))
 
     def _rows(self) -> dict[str, Posterior]:
         # The brackets keep this row apart from a column that has the same name.
@@ -323,7 +311,7 @@ def fit_regression(design: Design, response: Column, model: str, prior: Any) -> 
             f"Too few rows: {n:,} and this prior cannot fix {p:,} coefficients and the variance. "
             "Give more rows, or a precision to more of the coefficients."
         )
-    algebra: LeastSquares | GroupMeans
+    algebra: Algebra
     if not extra and (many_levels := design.coder.many_levels()):
         algebra = GroupMeans(y, design.matrix, design.names, *many_levels)
     else:

@@ -6,7 +6,7 @@ Variances are listed in the formula's order, with the residual's last (Chapters 
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import combinations, permutations
 from typing import Any, NamedTuple
 
@@ -15,12 +15,9 @@ from scipy import sparse
 
 from exactbayes._inputs.arrays import Booleans, Floats, Integers
 from exactbayes._inputs.design import Design, RandomTerm
-from exactbayes._integrate.grid import Grid
 from exactbayes._integrate.quadrature import LogDensity, at_once
 from exactbayes._models.linear.effects import WithEffects, reciprocal
 from exactbayes._models.linear.least_squares import Factor, factorise
-from exactbayes._posteriors.mixture import variance_mixture
-from exactbayes._posteriors.posterior import Posterior
 
 # A unit column with no more than this outside a span lies in it, but for rounding.
 NEGLIGIBLE = 1e-8
@@ -64,10 +61,6 @@ class MixedAlgebra(WithEffects):
                 mean += self.scaling.unit * grid.weights[nodes] @ effects
         return means
 
-    def residual_variance(self, name: str, weight: float) -> Posterior:
-        """Return the posterior of a multiple of σ²."""
-        return variance_mixture(name, self.grid, partial(self._log_s2, weight), self.df)
-
     @property
     def bracket_sizes(self) -> Integers:
         """For each term, how many terms share its bracket in the formula: two for (x|g)."""
@@ -76,10 +69,10 @@ class MixedAlgebra(WithEffects):
 
     @cached_property
     def typical_variances(self) -> Floats:
-        """The variances at the middle of the grid, in the unit squared."""
-        middle = self.grid.middle
-        ratios = np.exp(self.grid.nodes[middle])
-        return np.append(ratios, 1) * self.least_squares(self.grid).s[middle] ** 2
+        """The variances in the unit squared, from the geometric means of the ratios and of s."""
+        weights = self.grid.weights
+        log_s2 = 2 * weights @ np.log(self.least_squares(self.grid).s)
+        return np.exp(np.append(weights @ self.grid.nodes, 0) + log_s2)
 
     @cached_property
     def sampling_variances(self) -> Floats:
@@ -108,9 +101,6 @@ class MixedAlgebra(WithEffects):
         return np.array_split(
             np.arange(len(self.grid)), math.ceil(len(self.grid) / at_once(self._cost))
         )
-
-    def _log_s2(self, weight: float, grid: Grid) -> Floats:
-        return 2 * np.log(self.least_squares(grid).s * self.scaling.unit) + np.log(weight)
 
 
 class Span:

@@ -13,8 +13,14 @@ from numpy.typing import ArrayLike
 from exactbayes._inputs.arrays import Floats
 from exactbayes._inputs.columns import NanPolicy, labels, one_number
 from exactbayes._inputs.design import RandomTerm, read_design
-from exactbayes._integrate.quadrature import FRACTIONS, WEIGHTS, at_once
-from exactbayes._models.coverage import LEVELS, Coverage, estimate_coverage
+from exactbayes._integrate.quadrature import at_once
+from exactbayes._models.coverage import (
+    LEVELS,
+    Coverage,
+    either_side,
+    estimate_coverage,
+    share_below,
+)
 from exactbayes._models.mixed.one_term import OneTerm, RatioPriorChoice
 from exactbayes._posteriors.display import About
 
@@ -22,7 +28,7 @@ _USUAL_POINTS = 150
 _LARGEST_RATIO = 1e100
 # This far in log θ beyond the last change of slope, the density is a power of θ.
 _POWER_LAW_REACH = 25
-_PANEL_WIDTH = 2.0
+_WIDEST_PANEL = 1.5
 
 
 def ratio_coverage(
@@ -101,14 +107,13 @@ def ratio_coverage(
     about = About(model, design.prior.name, design.rows, coded.left_out)
     contrasts = Contrasts(design, truth, effects)
     rule = SplitRule(design, contrasts.eigenvalues, truth)
-    generator = np.random.default_rng(rng)
 
-    def experiments(samples: int) -> Floats:
+    def experiments(samples: int, generator: np.random.Generator) -> Floats:
         return rule.probability_below(contrasts.squares(samples, generator))
 
     draws = len(contrasts.eigenvalues) + (0 if effects is None else len(design.sizes))
     batch = at_once(draws + _USUAL_POINTS)
-    return estimate_coverage(experiments, levels, replications, batch, about)
+    return estimate_coverage(experiments, levels, replications, batch, about, rng)
 
 
 class Contrasts:
@@ -146,9 +151,7 @@ class Contrasts:
 class SplitRule:
     """One set of quadrature points for all experiments, on either side of the true ratio.
 
-    The points are in x = log(1 + nθ) for the largest n, and thin out geometrically away from the
-    truth. A posterior that straddles the truth is resolved whatever its width, and of one that
-    does not, only its side matters.
+    The points are in x = log(1 + nθ) for the largest n.
     """
 
     def __init__(self, design: OneTerm, eigenvalues: Floats, ratio: float) -> None:
@@ -156,18 +159,17 @@ class SplitRule:
         centre = np.log1p(n * ratio)
         last_change = np.log(n / eigenvalues[eigenvalues > 0].min(initial=n))
         finest = 3 / (2 + design.tail_index + len(design.sizes) / 2)
-        down, lower = _graded(centre, finest)
-        up, upper = _graded(max(last_change - centre, 0) + _POWER_LAW_REACH, finest)
-        # Past the last point the density is a power of θ, whose integral is known.
-        upper[-1] += 1 / design.tail_index
-        x = np.concatenate([np.maximum(centre - down, 0), centre + up])
+        end = max(last_change, centre) + _POWER_LAW_REACH
+        x, weights = either_side(centre, 0, end, finest, _WIDEST_PANEL)
+        # Past the end the density is a power of θ, whose integral is known.
+        x = np.append(x, end)
+        weights = np.append(weights, 1 / design.tail_index)
         theta = np.expm1(x) / n
-        with np.errstate(divide="ignore"):
-            log_joint, log_s2 = design.log_joint(design.prior, np.log(theta))
+        log_joint, log_s2 = design.log_joint(design.prior, np.log(theta))
         self._log_factor = x + log_joint + design.df / 2 * log_s2
         self._discounts = 1 / (1 + np.outer(theta, eigenvalues))
-        self._power = design.prior.df / 2
-        self._weights = np.array([np.append(lower, 0 * upper), np.append(lower, upper)])
+        self._power = design.df / 2
+        self._weights = np.array([weights * (x < centre), weights])
 
     def probability_below(self, squares: Floats) -> Floats:
         """Return each experiment's posterior probability below the true ratio."""
@@ -175,27 +177,6 @@ class SplitRule:
         np.log(values, out=values)
         values *= -self._power
         return share_below(values, self._log_factor, self._weights)
-
-
-def share_below(logs: Floats, log_factor: Floats, weights: Floats) -> Floats:
-    """Return each column's sum of exp(logs + log_factor) by one row of weights over another's.
-
-    The first row is for the points below the truth. ``logs`` is overwritten, to save time.
-    """
-    logs += log_factor[:, None]
-    logs -= logs.max(axis=0)
-    # An exponential that underflows is many times slower than one that does not.
-    below, total = weights @ np.exp(logs.clip(min=-600, out=logs), out=logs)
-    return below / total
-
-
-def _graded(length: float, finest: float) -> tuple[Floats, Floats]:
-    """Return points and weights from 0 to ``length``, on equal panels in arsinh(x / finest)."""
-    end = np.arcsinh(length / finest)
-    panels = int(np.ceil(end / _PANEL_WIDTH))
-    width = end / max(panels, 1)
-    v = width * (np.arange(panels)[:, None] + FRACTIONS)
-    return finest * np.sinh(v).ravel(), (finest * width * np.cosh(v) * WEIGHTS).ravel()
 
 
 def _mean_and_std(effects: Any) -> tuple[float, float]:

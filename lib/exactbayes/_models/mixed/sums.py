@@ -82,7 +82,7 @@ class Odds(NamedTuple):
 def sum_posterior(algebra: MixedAlgebra, name: str, weights: Floats) -> Posterior:
     """Return the posterior of a weighted sum of the variances."""
     if not weights[:-1].any():
-        return algebra.residual_variance(name, weights[-1])
+        return algebra.variance(name, weights[-1])
     residual = np.eye(len(weights))[-1]
     posterior = Numerical(
         name,

@@ -20,7 +20,8 @@ from exactbayes._inputs.columns import (
 )
 from exactbayes._inputs.design import read_design
 from exactbayes._integrate.grid import step_for
-from exactbayes._integrate.quadrature import FRACTIONS, WEIGHTS, at_once
+from exactbayes._integrate.polynomials import fixed_rule
+from exactbayes._integrate.quadrature import at_once
 from exactbayes._models.correlation.pairs import read_studies
 from exactbayes._models.coverage import LEVELS, Coverage, estimate_coverage
 from exactbayes._models.studies.correlations import CorrelationStudies
@@ -221,15 +222,14 @@ def meta_coverage(
     bulk = np.arange(-4 - np.log(k), np.log(totals.max()) + 6, 20 * step_for(k / 2))
     beyond = bulk[-1] + np.array([10, 30]) / min(chosen.tail_index(k, 1), k / 2)
     edges = np.unique([-50, -22, *bulk, *beyond, *(chosen.own.edges if chosen.own else ())])
-    u = (edges[:-1, None] + np.outer(np.diff(edges), FRACTIONS)).ravel()
+    u, spacing = fixed_rule(edges)
     weights = 1 / (variances[:, None] + np.exp(u))
     total = weights.sum(axis=0)
     with np.errstate(all="ignore"):
-        fixed = chosen.log_density(u) + np.log(np.outer(np.diff(edges), WEIGHTS)).ravel()
+        fixed = chosen.log_density(u) + np.log(spacing)
     fixed += (np.log(weights).sum(axis=0) - np.log(total)) / 2
-    generator = np.random.default_rng(rng)
 
-    def experiments(samples: int) -> Floats:
+    def experiments(samples: int, generator: np.random.Generator) -> Floats:
         y = np.sqrt(totals) * generator.standard_normal((samples, k))
         scores = y @ weights / np.sqrt(total)
         posterior = special.softmax(fixed - (y**2 @ weights - scores**2) / 2, axis=1)
@@ -237,7 +237,7 @@ def meta_coverage(
 
     about = About(f"Coverage for the typical effect, with tau = {tau:g}", chosen.words, k)
     batch = at_once(4 * max(len(u), k))
-    return estimate_coverage(experiments, levels, replications, batch, about)
+    return estimate_coverage(experiments, levels, replications, batch, about, rng)
 
 
 def _names(names: Any, given: Sequence[Column]) -> Column:

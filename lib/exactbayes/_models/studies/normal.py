@@ -19,7 +19,7 @@ from exactbayes._integrate.grid import Grid, PanelGrid
 from exactbayes._integrate.polynomials import condensed
 from exactbayes._integrate.quadrature import in_pieces
 from exactbayes._models.linear.algebra import Random
-from exactbayes._models.linear.effects import OneEffect, Scaling
+from exactbayes._models.linear.effects import WORST_CONDITION, OneEffect, Scaling
 from exactbayes._models.linear.least_squares import factorise
 from exactbayes._models.priors import Prior, read_prior
 from exactbayes._posteriors.numerical import Numerical
@@ -91,8 +91,10 @@ class NormalStudies(OneEffect):
         origin = y[errors.argmin()]
         unit = errors.min()
         self.scaling = Scaling(origin, unit, np.zeros(p))
-        means = np.column_stack([self.in_basis(X), (y - origin) / unit])
+        basis = self.in_basis(X)
+        means = np.column_stack([basis, (y - origin) / unit])
         super().__init__((unit / errors) ** 2, means, np.zeros((p, p + 1)))
+        self._too_unequal = np.linalg.cond(basis.T * self.sizes @ basis) > WORST_CONDITION
         self._integrate()
 
     def log_likelihood(self, u: Floats) -> Floats:

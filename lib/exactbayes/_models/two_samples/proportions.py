@@ -214,18 +214,14 @@ def _read_prior(prior: Any, counts: list[Any]) -> Floats:
 
 def beta(a: float, b: float) -> Numerical:
     """Return Be(a, b), integrated over its log odds, in which it is smooth and log-concave."""
-    peak = np.log(a / b)
-    edges = around(peak, np.sqrt(1 / a + 1 / b))
+    edges = around(np.log(a / b), np.sqrt(1 / a + 1 / b))
     moments = a / (a + b), np.sqrt(a * b / (a + b + 1)) / (a + b)
-    return Numerical(
-        "proportion", partial(log_beta, a, b, peak=peak), edges, LOGISTIC, moments=moments
-    )
+    return Numerical("proportion", partial(_log_beta, a, b), edges, LOGISTIC, moments=moments)
 
 
-def log_beta(a: float, b: float, u: Floats, peak: float) -> Floats:
-    """Return the log density of the log odds of Be(a, b), moved to have this peak."""
+def _log_beta(a: float, b: float, u: Floats) -> Floats:
     # Measured from the peak, so that counts of a million do not cost six digits.
-    step = u - peak
+    step = u - np.log(a / b)
     success = a / (a + b)
     failure = b / (a + b)
     return -a * np.log1p(failure * np.expm1(-step)) - b * np.log1p(success * np.expm1(step))

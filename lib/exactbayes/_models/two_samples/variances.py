@@ -1,17 +1,14 @@
 """The ratio of the variances of two independent normal samples, a scaled F (Chapter 7)."""
 
-from functools import partial
+from dataclasses import replace
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from exactbayes._inputs.columns import NanPolicy
 from exactbayes._inputs.samples import Samples, from_data, from_stats
 from exactbayes._integrate.coordinates import EXP
-from exactbayes._integrate.quadrature import around
-from exactbayes._models.two_samples.proportions import log_beta
+from exactbayes._models.two_samples.proportions import beta
 from exactbayes._posteriors.display import About
-from exactbayes._posteriors.numerical import Numerical
 from exactbayes._posteriors.posterior import Posterior
 
 
@@ -94,15 +91,13 @@ def _compare(samples: Samples) -> Posterior:
         int(m + n),
         samples.left_out,
     )
-    # An F variable is a multiple of the odds of a beta variable, whose peak is here at u = 0.
-    a = (n - 1) / 2
-    b = (m - 1) / 2
-    ratio = Numerical(
-        "ratio of variances",
-        partial(log_beta, a, b, peak=0),
-        around(0, np.sqrt(1 / a + 1 / b)),
-        EXP,
-        scale=(first / second) ** 2,
-        tail_index=b,
+    # An F variable is a multiple of the odds of a beta variable.
+    ratio = replace(
+        beta((n - 1) / 2, (m - 1) / 2),
+        name="ratio of variances",
+        coordinate=EXP,
+        scale=(first / second) ** 2 * (m - 1) / (n - 1),
+        tail_index=(m - 1) / 2,
+        moments=(),
     )
     return ratio.described(about)

@@ -12,7 +12,8 @@ import numpy as np
 from scipy import special
 
 from exactbayes._inputs.arrays import Floats
-from exactbayes._integrate.quadrature import FRACTIONS, WEIGHTS, in_pieces
+from exactbayes._integrate.polynomials import fixed_rule
+from exactbayes._integrate.quadrature import in_pieces
 from exactbayes._models.mixed.general.blocks import Blocks
 
 # Each number was the best of 12,000, given those before it, by the spectral test: in the lattices
@@ -251,10 +252,8 @@ class LogSpline:
         cardinal = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
 
         tail = width * np.array([0.3, 1.5, 8])
-        edges = np.r_[knots[0] - tail[::-1], knots, knots[-1] + tail]
-        widths = np.diff(edges)[:, None]
-        basis = _straight_beyond(cardinal, (edges[:-1, None] + widths * FRACTIONS).ravel())
-        spacing = (widths * WEIGHTS).ravel()
+        t, spacing = fixed_rule(np.r_[knots[0] - tail[::-1], knots, knots[-1] + tail])
+        basis = _straight_beyond(cardinal, t)
 
         # The likelihood is greatest where each function of the basis has the mean that is wanted.
         # Newton's method finds that from a broad peak, in steps that raise no value by over one.

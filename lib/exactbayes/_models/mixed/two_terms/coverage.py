@@ -10,17 +10,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.polynomial import legendre
 from numpy.typing import ArrayLike
 
 from exactbayes._inputs.arrays import Booleans, Floats
 from exactbayes._inputs.columns import NanPolicy, read_weights, table_columns
 from exactbayes._inputs.design import Design, RandomTerm, read_formula
-from exactbayes._integrate.grid import Grid
 from exactbayes._integrate.polynomials import even_edges, panel_points
-from exactbayes._models.coverage import LEVELS, Coverage, estimate_coverage
+from exactbayes._models.coverage import (
+    LEVELS,
+    Coverage,
+    either_side,
+    estimate_coverage,
+    share_below,
+)
 from exactbayes._models.mixed.algebra import MixedAlgebra, correlated_pairs
-from exactbayes._models.mixed.coverage import share_below
 from exactbayes._models.mixed.result import variance_names
 from exactbayes._models.mixed.sums import Odds, read_sum, written
 from exactbayes._models.mixed.two_terms.algebra import QuotientLines, plane_interpolation
@@ -39,7 +42,6 @@ _LOW_RANK = 20
 _REACH = 22.0
 _COARSENESS = 2.2
 _WIDEST_PANEL = 10.0
-_GAUSS_POINTS, _GAUSS_WEIGHTS = legendre.leggauss(18)
 
 
 def two_term_coverage(
@@ -118,12 +120,11 @@ def two_term_coverage(
         value = above @ truth / (below @ truth)
     model = f"Coverage for {written(above, names)} / {written(below, names)} = {value:.4g}"
     about = About(model, MixedAlgebra.prior_name, len(coded.matrix), coded.left_out)
-    generator = np.random.default_rng(rng)
 
-    def probabilities(samples: int) -> Floats:
+    def probabilities(samples: int, generator: np.random.Generator) -> Floats:
         return experiments.probability_below(experiments.responses(samples, generator))
 
-    return estimate_coverage(probabilities, levels, replications, experiments.batch, about)
+    return estimate_coverage(probabilities, levels, replications, experiments.batch, about, rng)
 
 
 class Experiments:
@@ -144,7 +145,9 @@ class Experiments:
         plane.box[1] = np.minimum(plane.box[1], highest)
 
         lines = QuotientLines(plane, odds.above, odds.below, _COARSENESS)
-        t, spacing = _either_side(truth, lines.t, plane.grid)
+        width = np.ptp(plane.grid.quantiles(lines.t, np.array([0.2, 0.8]))) / 2
+        ends = lines.t.min(), lines.t.max()
+        t, spacing = either_side(np.clip(truth, *ends), *ends, width, np.inf)
         line, logs, x = lines.points(t)
         self._log_factor = logs + design.df / 2 * plane.log_s2(*x.T)
         self._weights = spacing[line] * [t[line] < truth, np.ones(len(line))]
@@ -176,16 +179,6 @@ class _PilotPlane(Plane):
 
     def _matters(self, x1: Floats, x2: Floats, log_weights: Floats) -> Booleans:
         return np.outer(x1 > 1e-5 * self.steps[0], x2 > 1e-5 * self.steps[1])
-
-
-def _either_side(truth: float, t: Floats, grid: Grid) -> tuple[Floats, Floats]:
-    """Return Gauss points that thin out away from the truth, where only their side matters."""
-    width = np.ptp(grid.quantiles(t, np.array([0.2, 0.8]))) / 2
-    centre = np.clip(truth, t.min(), t.max())
-    ends = np.arcsinh((np.array([[t.min()], [t.max()]]) - centre) / width)
-    v = ends * (_GAUSS_POINTS + 1) / 2
-    spacing = width * np.cosh(v) * np.abs(ends) * _GAUSS_WEIGHTS / 2
-    return (centre + width * np.sinh(v))[spacing > 0], spacing[spacing > 0]
 
 
 def _read_design(formula: str, data: Any, nan_policy: NanPolicy) -> tuple[Design, list[RandomTerm]]:
