@@ -19,22 +19,17 @@ from exactbayes._models.correlation.pairs import (
     pool_correlations,
 )
 from exactbayes._models.coverage import Coverage
-from exactbayes._models.fit import fit
+from exactbayes._models.fit import fit, variance_components
 from exactbayes._models.linear.prior import ConjugatePrior
 from exactbayes._models.linear.regression import Regression, regression, regression_from_stats
 from exactbayes._models.mixed.coverage import ratio_coverage
 from exactbayes._models.mixed.result import VarianceComponents
 from exactbayes._models.mixed.two_terms.coverage import two_term_coverage
-from exactbayes._models.mixed.variance_components import variance_components
 from exactbayes._models.studies.meta import meta_analysis, meta_correlations, meta_coverage
 from exactbayes._models.studies.result import MetaAnalysis, MetaCorrelations
-from exactbayes._models.two_samples.means import (
-    MeanDifference,
-    compare_means,
-    compare_means_from_stats,
-)
-from exactbayes._models.two_samples.proportions import ProportionComparison, compare_proportions
-from exactbayes._models.two_samples.variances import compare_variances, compare_variances_from_stats
+from exactbayes._models.two_means import MeanDifference, compare_means, compare_means_from_stats
+from exactbayes._models.two_proportions import ProportionComparison, compare_proportions
+from exactbayes._models.two_variances import compare_variances, compare_variances_from_stats
 from exactbayes._posteriors.display import About, Posteriors
 from exactbayes._posteriors.mixture import Predictions
 from exactbayes._posteriors.posterior import Posterior

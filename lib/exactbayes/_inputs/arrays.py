@@ -1,4 +1,4 @@
-"""The types of array that every layer uses, and a way to apply a user's function to one."""
+"""The types of array that every layer uses, and two ways to apply a function to one."""
 
 from collections.abc import Callable
 from typing import Any
@@ -29,3 +29,22 @@ def _at_one(function: Callable[[Any], Any], value: float) -> float:
         return np.inf
     except ValueError:
         return np.nan
+
+
+def in_pieces(function: Callable, values: Any, cost: int = 50) -> Any:
+    """Apply a function to a few values at a time, and join the results along their first axis.
+
+    This is the one way of bounding memory. The function holds ``cost`` numbers for each value, and
+    returns an array or a tuple of arrays.
+    """
+    if len(values) <= (length := at_once(cost)):
+        return function(values)
+    results = [function(values[start : start + length]) for start in range(0, len(values), length)]
+    if isinstance(results[0], tuple):
+        return tuple(map(np.concatenate, zip(*results, strict=True)))
+    return np.concatenate(results)
+
+
+def at_once(cost: int) -> int:
+    """Return how many things that each hold this many numbers stay in the processor's cache."""
+    return 1 + 200_000 // cost

@@ -11,8 +11,7 @@ import numpy as np
 from scipy import special
 
 from exactbayes._inputs.arrays import Floats
-from exactbayes._integrate.quadrature import TOLERANCE, LogDensity
-from exactbayes._integrate.table import Table
+from exactbayes._integrate.quadrature import TOLERANCE, LogDensity, Table
 
 # A posterior whose log density is read from a table leaves out the first of these masses, and so
 # gives six digits of the second.

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
-from exactbayes._inputs.arrays import Booleans, Floats
-from exactbayes._integrate.quadrature import LogDensity, QuadratureError, in_pieces
+from exactbayes._inputs.arrays import Booleans, Floats, in_pieces
+from exactbayes._integrate.quadrature import LogDensity, QuadratureError
 
 ORDER = 17
 _POINTS = chebyshev.chebpts2(ORDER)

@@ -21,6 +21,7 @@ from exactbayes._inputs.columns import (
     read_weights,
 )
 from exactbayes._integrate.grid import POINT
+from exactbayes._models.fit import variance_components
 from exactbayes._models.linear.algebra import GroupMeans
 from exactbayes._models.linear.model import (
     REFERENCE_PRIOR,
@@ -29,7 +30,6 @@ from exactbayes._models.linear.model import (
     read_draws,
     two_values_note,
 )
-from exactbayes._models.mixed.variance_components import variance_components
 from exactbayes._posteriors.display import About, Posteriors, Tabulated
 from exactbayes._posteriors.mixture import Mixtures, student_mixture
 from exactbayes._posteriors.posterior import Posterior

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from itertools import islice, repeat
 from math import ceil, floor, inf, isfinite, log10
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from exactbayes._inputs.arrays import Floats
-from exactbayes._inputs.columns import probabilities
+from exactbayes._inputs.columns import list_some, probabilities
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,13 @@ class About:
     rows_used: int
     rows_left_out: int | None = None
     notes: tuple[str, ...] = ()
+
+    def noting(self, *notes: str) -> Self:
+        """Return the same with more notes.
+
+        :meta private:
+        """
+        return replace(self, notes=self.notes + notes)
 
     def __str__(self) -> str:
         rows = f"Rows: {self.rows_used:,} used"
@@ -110,29 +117,28 @@ class Tabulated(Result):
 class Posteriors(Tabulated, Mapping[Any, Any]):
     """A read-only mapping from names to posteriors, each of which is made when first used."""
 
-    def __init__(
-        self, names: Iterable[Hashable], make: Callable[[int], Any], about: About | None = None
-    ) -> None:
-        # For this to pickle, make must be a method or a partial, and not a lambda.
+    def __init__(self, makers: Mapping[Any, Callable], about: About | None = None) -> None:
+        # For this to pickle, each maker must be a method or a partial, and not a lambda.
         self.about = about
-        self._positions = {name: position for position, name in enumerate(names)}
-        self._make = make
-        self._made: dict[int, Any] = {}
+        self._makers = makers
+        self._made: dict[Hashable, Any] = {}
 
     def __getitem__(self, name: Any) -> Any:
-        if (position := self._positions.get(name)) is None:
-            known = ", ".join(map(repr, islice(self, self._most_rows)))
-            raise KeyError(f"There is no {name!r}. The names begin {known}.")
-        if position not in self._made:
-            made = self._make(position)
-            self._made[position] = made.described(made.about or self.about)
-        return self._made[position]
+        if name not in self._makers:
+            known = list_some([*map(repr, self)])
+            # A note may say why it is absent.
+            notes = self.about.notes if self.about else ()
+            raise KeyError(" ".join([f"There is no {name!r} among {known}.", *notes]))
+        if name not in self._made:
+            made = self._makers[name]()
+            self._made[name] = made.described(made.about or self.about)
+        return self._made[name]
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._positions)
+        return iter(self._makers)
 
     def __len__(self) -> int:
-        return len(self._positions)
+        return len(self._makers)
 
     def _rows(self) -> Self:
         return self

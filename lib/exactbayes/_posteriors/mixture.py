@@ -14,17 +14,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from exactbayes._inputs.arrays import Booleans, Floats
+from exactbayes._inputs.arrays import Booleans, Floats, in_pieces
 from exactbayes._inputs.columns import shared_index
 from exactbayes._integrate.coordinates import EXP, SINH, log_cosh
 from exactbayes._integrate.grid import Grid
-from exactbayes._integrate.quadrature import LogDensity, in_pieces
-from exactbayes._posteriors.closed_form import StudentT
+from exactbayes._integrate.quadrature import LogDensity
 from exactbayes._posteriors.display import About, Posteriors, changed
 from exactbayes._posteriors.distribution import Distribution
 from exactbayes._posteriors.numerical import Numerical
 from exactbayes._posteriors.posterior import Posterior, TransformedPosterior
-from exactbayes._posteriors.students import Averages, Components, FarTails, StudentMixtures, log_sum
+from exactbayes._posteriors.students import (
+    Averages,
+    Components,
+    FarTails,
+    StudentMixtures,
+    StudentT,
+    log_sum,
+)
 from exactbayes._posteriors.transformed import Monotone, Transformed
 
 # The components at these quantiles of a grid each get a panel edge, so that no peak is missed.
@@ -60,8 +66,11 @@ class Mixtures(Posteriors):
         about: About | None = None,
         prefix: str = "",
     ) -> None:
-        # A method of self would make a cycle, and keep a large fit's rows alive after its use.
-        super().__init__(names, partial(_named_mixture, prefix, names, grid, components), about)
+        makers = {
+            name: partial(student_mixture, f"{prefix}{name}", grid, components, position)
+            for position, name in enumerate(names)
+        }
+        super().__init__(makers, about)
         self._first = partial(StudentMixtures, grid, components)
 
     def _quantiles(self, count: int, levels: Sequence[float]) -> Floats:
@@ -247,12 +256,6 @@ def log_chi_squared(z: Floats, df: float) -> Floats:
 def by_column(log_density: LogDensity, terms: int, u: Any) -> Floats:
     """Call a sum of many terms with a column of points, few enough at a time to bound memory."""
     return in_pieces(log_density, u.reshape(-1, 1), 4 * terms).reshape(u.shape)
-
-
-def _named_mixture(
-    prefix: str, names: Sequence[Hashable], grid: Grid, components: Components, position: int
-) -> Posterior:
-    return student_mixture(f"{prefix}{names[position]}", grid, components, position)
 
 
 def _log_students(each: Averages, u: Floats) -> Floats:

@@ -11,11 +11,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from exactbayes._inputs.arrays import Floats
+from exactbayes._inputs.arrays import Floats, in_pieces
 from exactbayes._inputs.columns import require_representable
 from exactbayes._integrate.coordinates import LINEAR, Coordinate, continued
-from exactbayes._integrate.quadrature import WHOLE_LINE, LogDensity, in_pieces
-from exactbayes._integrate.table import Table
+from exactbayes._integrate.quadrature import WHOLE_LINE, LogDensity, Table
 from exactbayes._posteriors.distribution import ABOVE, BELOW
 from exactbayes._posteriors.posterior import Posterior
 

@@ -1,4 +1,4 @@
-"""Quantities that are Student's t at every node of a grid, and the one evaluator of their average.
+"""Student's t (Chapters 6 and 8), and the one evaluator of its average over the nodes of a grid.
 
 With weights wⱼ, P(X ≤ x) = Σ wⱼ T((x - locⱼ)/scaleⱼ), where T is the distribution function of t
 (Chapter 12).
@@ -11,12 +11,80 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from exactbayes._inputs.arrays import Booleans, Floats, Integers
+from exactbayes._inputs.arrays import Booleans, Floats, Integers, in_pieces
+from exactbayes._inputs.columns import require_representable
 from exactbayes._integrate.grid import Grid
-from exactbayes._integrate.quadrature import in_pieces
-from exactbayes._integrate.table import find_roots
-from exactbayes._posteriors.closed_form import log_student, t_quantile
+from exactbayes._integrate.quadrature import find_roots
 from exactbayes._posteriors.distribution import Distribution
+from exactbayes._posteriors.posterior import Posterior
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class StudentT(Posterior):
+    """``loc + scale * t``, which is normal if ``df`` is infinite."""
+
+    name: str
+    df: float
+    loc: float
+    scale: float
+
+    def __post_init__(self) -> None:
+        require_representable(self.name, self.loc, self.scale)
+
+    @property
+    def tail_index(self) -> float:  # type: ignore[override]
+        return self.df
+
+    def mean(self) -> float:
+        return self.loc if self.df > 1 else np.inf
+
+    def std(self) -> float:
+        if self.df <= 2:
+            return np.inf if self.df > 1 else np.nan
+        return self.scale / (1 - 2 / self.df) ** 0.5
+
+    def mode(self) -> float:
+        return self.loc
+
+    def highest_density_region(self, mass: float) -> list:
+        return [self.interval(mass)]
+
+    def _logpdf(self, x: Floats) -> Floats:
+        return log_student((x - self.loc) / self.scale, self.df) - np.log(self.scale)
+
+    def _tail(self, x: Floats, side: int) -> Floats:
+        df = self.df
+        t = side * (x - self.loc) / self.scale
+        # Where t² would overflow, the tail has long been a power law.
+        log_power_law = df * np.log(np.sqrt(df) / -t) - special.betaln(df / 2, 0.5)
+        return np.where((t < -1e100) & (df < 4), np.exp(log_power_law) / df, special.stdtr(df, t))
+
+    def _quantile(self, q: Floats, side: int) -> Floats:
+        return self.loc + side * self.scale * t_quantile(self.df, q)
+
+
+def log_student(t: Floats, df: float) -> Floats:
+    """Return the log density of Student's t."""
+    if df == np.inf:
+        return -(t * t + np.log(2 * np.pi)) / 2
+    return -(df + 1) / 2 * np.log1p(t * t / df) - (np.log(df) / 2 + special.betaln(df / 2, 0.5))
+
+
+@np.errstate(all="ignore")
+def t_quantile(df: float, q: Any) -> Any:
+    """Return the quantile of Student's t, which SciPy's gets wrong in the far tails."""
+    tail = np.minimum(q, 1 - q)
+    size = special.stdtrit(df, tail)
+    if np.count_nonzero(far := (tail < 1e-15) & (df < np.inf)):
+        # The odds t²/df are those of a beta variable. Once they are vast, the tail is a power law.
+        odds = special.betainccinv(0.5, df / 2, 2 * tail) / special.betaincinv(
+            df / 2, 0.5, 2 * tail
+        )
+        log_root = -(np.log(df * tail) + special.betaln(df / 2, 0.5)) / df
+        size = np.where(
+            far, np.sqrt(df) * np.where(log_root > 20, np.exp(log_root), odds**0.5), size
+        )
+    return np.copysign(np.where(tail == 0, np.inf, size), q - 0.5)
 
 
 class Students(NamedTuple):
@@ -97,19 +165,23 @@ class Averages:
 
     def _lower_quantile(self, rows: Integers, sign: Floats, tail: Floats, t: Floats) -> Floats:
         """Solve for the log of the tail against arsinh v, which is nearly a straight line."""
-        used = self.grid.weights > 1e-11 * tail.min()
+        # The error that a quantile may have, in units of the scale, beside the grid's own.
+        error = np.clip(300 * self.grid.accuracy, 1e-9, 3e-5)
+        nearly_normal = 0.25 < error * self.df**4 < np.inf and tail.min() > 1e-4
+        cdf = _nearly_normal_cdf if nearly_normal else special.stdtr
+        used = self.grid.weights > error * tail.min() / 100
         weights = self.grid.weights[used]
         loc = sign[:, None] * self.loc[rows][:, used]
         scale = self.scale[rows][:, used]
 
         def excess_and_slope(x: Floats) -> tuple:
             standard = (np.sinh(x)[:, None] - loc) / scale
-            below = special.stdtr(self.df, standard) @ weights
+            below = cdf(self.df, standard) @ weights
             density = (np.exp(log_student(standard, self.df)) / scale) @ weights
             return np.log(below / tail), density * np.cosh(x) / below
 
         start = np.arcsinh(loc + scale * t[:, None]) @ weights
-        return np.sinh(find_roots(excess_and_slope, start, atol=2e-5, rtol=0))
+        return np.sinh(find_roots(excess_and_slope, start, atol=np.sqrt(error / 2), rtol=0))
 
 
 class FarTails(Distribution):
@@ -209,3 +281,9 @@ def log_sum(logs: Floats) -> Floats:
     peak = logs.max(axis=-1)
     # exp is slow where it underflows, and fmax also mends the NaN of a row that is all -inf.
     return peak + np.log(np.exp(np.fmax(logs - peak[..., None], -100)).sum(axis=-1))
+
+
+def _nearly_normal_cdf(df: float, t: Floats) -> Floats:
+    """Return T(t) ten times as fast as SciPy does, with an error of about 0.25/df⁴ in t."""
+    square = (df - 0.5) * np.log1p(t * t / df)
+    return special.ndtr(np.copysign(np.sqrt(square), t) * (1 + (square + 3) / 48 / (df - 0.5) ** 2))

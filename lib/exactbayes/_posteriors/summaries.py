@@ -15,8 +15,12 @@ from scipy import special
 
 from exactbayes._inputs.arrays import EPSILON, Booleans, Floats, Integers
 from exactbayes._integrate.coordinates import LOGISTIC, continued
-from exactbayes._integrate.quadrature import LogDensity, QuadratureError, log_integrals
-from exactbayes._integrate.table import first_crossing
+from exactbayes._integrate.quadrature import (
+    LogDensity,
+    QuadratureError,
+    first_crossing,
+    log_integrals,
+)
 from exactbayes._posteriors.distribution import ABOVE, BELOW, Distribution
 
 _LEVELS = special.ndtr(np.linspace(-4.5, 4.5, 61))

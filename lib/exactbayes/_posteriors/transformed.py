@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from exactbayes._inputs.arrays import EPSILON, Floats, apply
-from exactbayes._integrate.quadrature import in_pieces
-from exactbayes._integrate.table import find_roots
+from exactbayes._inputs.arrays import EPSILON, Floats, apply, in_pieces
+from exactbayes._integrate.quadrature import find_roots
 from exactbayes._posteriors.distribution import ABOVE, BELOW, Distribution
 
 _LEVELS = special.ndtr(np.linspace(-4.5, 4.5, 91))

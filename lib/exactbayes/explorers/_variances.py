@@ -10,10 +10,9 @@ from scipy import stats
 from exactbayes._inputs.arrays import Floats
 from exactbayes._inputs.columns import labels, numbers, one_count, one_number
 from exactbayes._inputs.design import read_design
-from exactbayes._models.fit import fit
+from exactbayes._models.fit import fit, variance_components
 from exactbayes._models.mixed.coverage import ratio_coverage
 from exactbayes._models.mixed.result import VarianceComponents
-from exactbayes._models.mixed.variance_components import variance_components
 from exactbayes.explorers._explorer import (
     Axis,
     Explorer,

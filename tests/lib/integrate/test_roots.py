@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from exactbayes._integrate.quadrature import in_pieces
-from exactbayes._integrate.table import find_roots
+from exactbayes._inputs.arrays import in_pieces
+from exactbayes._integrate.quadrature import find_roots
 
 
 @pytest.mark.parametrize("law", [stats.norm(40, 0.1), stats.cauchy(), stats.t(3, -5)])

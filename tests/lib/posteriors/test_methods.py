@@ -10,9 +10,9 @@ from scipy import special, stats
 
 import exactbayes as eb
 from exactbayes._integrate.grid import POINT
-from exactbayes._models.two_samples.proportions import beta
-from exactbayes._posteriors.closed_form import StudentT
+from exactbayes._models.two_proportions import beta
 from exactbayes._posteriors.mixture import variance_mixture
+from exactbayes._posteriors.students import StudentT
 
 
 def inverse_chi_squared(name, df, s2):

@@ -21,7 +21,7 @@ from exactbayes._inputs.columns import (
     numbers,
     table_columns,
 )
-from exactbayes._integrate.table import quantiles_of_rows
+from exactbayes._integrate.quadrature import quantiles_of_rows
 from exactbayes._models.correlation.density import (
     CorrelationPosterior,
     CorrelationPrior,

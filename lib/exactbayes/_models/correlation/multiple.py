@@ -15,13 +15,12 @@ from scipy import special
 from exactbayes._inputs.arrays import Floats, Integers
 from exactbayes._inputs.columns import NanPolicy, numbers, one_count, one_number
 from exactbayes._integrate.coordinates import LOGISTIC, log_cosh
-from exactbayes._integrate.quadrature import around, log_integrals_about
-from exactbayes._integrate.table import first_crossing
+from exactbayes._integrate.quadrature import around, first_crossing, log_integrals_about
 from exactbayes._models.correlation.density import log_correction, log_kernel
 from exactbayes._models.correlation.triangle import last_column, listed, with_covariates
 from exactbayes._models.coverage import BATCH, LEVELS, Coverage, estimate_coverage
 from exactbayes._models.priors import OwnPrior, Prior, read_beta_prior
-from exactbayes._models.two_samples.proportions import beta
+from exactbayes._models.two_proportions import beta
 from exactbayes._posteriors.display import About
 from exactbayes._posteriors.numerical import Numerical
 from exactbayes._posteriors.posterior import reaching_zero

@@ -197,7 +197,7 @@ def pool_correlations(
     z, size = read_studies(r, n)
     chosen = correlation_prior(prior, kappa)
     model = f"One correlation common to {len(z)} {'studies' if len(z) > 1 else 'study'}"
-    about = replace(describe(model, chosen, method, size.sum()), notes=_agreement(z, size))
+    about = describe(model, chosen, method, size.sum()).noting(*_agreement(z, size))
     return posterior_of(z, size, chosen, method).described(about)
 
 

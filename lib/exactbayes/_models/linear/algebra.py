@@ -31,6 +31,11 @@ from exactbayes._posteriors.students import Students
 Random = Sequence[tuple[Integers, Floats]]
 
 
+def new_level(count: int, weight: float = 0) -> tuple[Integers, Floats]:
+    """Return a term's part in quantities that give a new level this weight, by default none."""
+    return np.full(count, -1), np.full(count, weight)
+
+
 class Algebra(ABC):
     """What a design has to know for its model to have coefficients, contrasts and predictions."""
 

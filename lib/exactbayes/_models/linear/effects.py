@@ -20,10 +20,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from exactbayes._inputs.arrays import Booleans, Floats
+from exactbayes._inputs.arrays import Booleans, Floats, in_pieces
 from exactbayes._integrate.grid import Grid, LineGrid
 from exactbayes._integrate.polynomials import condensed
-from exactbayes._integrate.quadrature import in_pieces
 from exactbayes._models.linear.algebra import Algebra, Random
 from exactbayes._models.linear.least_squares import LinearPosterior, lengths
 from exactbayes._posteriors.numerical import Numerical

@@ -8,7 +8,6 @@ are functions of the line, and so are the same however it is coded.
 
 import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from itertools import compress, product
 from typing import Any, NamedTuple, Self
@@ -28,13 +27,8 @@ from exactbayes._models.linear.least_squares import factorise
 from exactbayes._models.linear.model import LinearModel
 from exactbayes._posteriors.display import Posteriors
 from exactbayes._posteriors.mixture import Mixtures
-from exactbayes._posteriors.posterior import Posterior
 
 _MOST_WEIGHTS = 50_000_000
-_INESTIMABLE = (
-    "Cannot be estimated, since some combination of levels has no rows: {}. Use by= for the "
-    "combinations that have, or leave the interaction out of the model."
-)
 
 
 class MarginalModel(LinearModel):
@@ -162,26 +156,17 @@ class MarginalModel(LinearModel):
         coder = self._design.coder
         unknown = np.count_nonzero(coder.inestimable(rows), axis=1) > 0
         absent = [*compress(labels, unknown)]
-        note = _INESTIMABLE.format(list_some([*map(repr, absent)]))
+        note = (
+            "Cannot be estimated, since some combination of levels has no rows: "
+            f"{list_some([*map(repr, absent)])}. Use by= for the combinations that have, or leave "
+            "the interaction out of the model."
+        )
         if unknown.all():
             raise ValueError(note)
         quantities = self._fixed(rows[~unknown][:, coder.kept])
-        about = replace(self.about, notes=(*self.about.notes, note)) if absent else self.about
+        about = self.about.noting(note) if absent else self.about
         names = [*compress(labels, ~unknown)]
-        result = _Estimable(names, self._algebra.grid, quantities, about, prefix)
-        result.absent = absent
-        return result
-
-
-class _Estimable(Mixtures):
-    """Means or differences, which can say why one is ``absent``."""
-
-    absent: Sequence[Hashable]
-
-    def __getitem__(self, name: Any) -> Posterior:
-        if name in self.absent:
-            raise KeyError(_INESTIMABLE.format(repr(name)))
-        return super().__getitem__(name)
+        return Mixtures(names, self._algebra.grid, quantities, about, prefix)
 
 
 class Cells(NamedTuple):

@@ -5,7 +5,7 @@ Given the variance ratios, a weighted sum of coefficients and effects is Student
 """
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from exactbayes._inputs.coding import term_name
 from exactbayes._inputs.columns import Column, one_count, read_weights
 from exactbayes._inputs.design import Design, NewRows, RandomTerm
 from exactbayes._integrate.grid import Grid
-from exactbayes._models.linear.algebra import Algebra, Random
+from exactbayes._models.linear.algebra import Algebra, Random, new_level
 from exactbayes._posteriors.display import About, Posteriors, Tabulated
 from exactbayes._posteriors.mixture import Mixtures, Predictions, student_mixture
 from exactbayes._posteriors.posterior import Posterior
@@ -78,8 +78,7 @@ class LinearModel(Tabulated):
         return posterior.described(self.about)
 
     def _fixed(self, rows: Floats, noise: bool = False) -> Quantities:
-        absent = np.full(len(rows), -1), np.zeros(len(rows))
-        return Quantities(self._algebra, rows, [absent] * len(self._terms), noise)
+        return Quantities(self._algebra, rows, [new_level(len(rows))] * len(self._terms), noise)
 
     def _predict(self, X: Any, noise: bool, groups: Any = ()) -> Any:
         factors = [factor for term in self._terms for factor in term.factors]
@@ -105,10 +104,7 @@ class LinearModel(Tabulated):
             raise ValueError("A fit from summaries has no rows, so no fitted values or residuals.")
         beta = grid.weights @ self._algebra.contrasts(np.eye(matrix.shape[1])).estimate
         first = self._fixed(matrix[:1])(grid, np.array([0]))
-        # Most of a large category's columns start at zero, and need not be copied to be moved.
-        moved = matrix[0] != 0
-        offsets = matrix @ (beta * ~moved) + (matrix[:, moved] - matrix[0, moved]) @ beta[moved]
-        offsets += grid.average(first.loc[0])
+        offsets = (matrix - matrix[0]) @ beta + grid.average(first.loc[0])
         for term, effect in zip(self._terms, self._algebra.mean_effects(), strict=True):
             offsets += effect[term.codes] * term.weights
         return first.origin.item(), offsets
@@ -172,4 +168,4 @@ def _describe(
             notes.append(f"For the given {grouping}")
         else:
             notes.append(f"For {unknown} {grouping}{' where none is given' * bool(known.any())}")
-    return replace(about, notes=(*about.notes, *dict.fromkeys(notes), *points.outside(which)))
+    return about.noting(*dict.fromkeys(notes), *points.outside(which))

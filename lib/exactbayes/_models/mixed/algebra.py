@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from exactbayes._inputs.arrays import Booleans, Floats, Integers
+from exactbayes._inputs.arrays import Floats, Integers, at_once
 from exactbayes._inputs.design import Design, RandomTerm
-from exactbayes._integrate.quadrature import LogDensity, at_once
+from exactbayes._integrate.quadrature import LogDensity
+from exactbayes._models.linear.algebra import Random
 from exactbayes._models.linear.effects import WithEffects, reciprocal
 from exactbayes._models.linear.least_squares import Factor, factorise
 
@@ -120,16 +121,23 @@ class Span:
         if not self.rank:
             raise _confounded(term)
 
-    def is_heavy(self, rows: Floats, codes: Integers, weights: Floats) -> Booleans:
-        """Say which sums of coefficients and effects have a variance that grows with the ratio.
 
-        As the ratio grows, the effects can trade places with the shared columns. A sum's variance
-        grows too if such a trade would change it, or if it takes in a new level.
-        """
-        effect = weights[:, None] * self.level_means[codes]
+def first_infinite_moments(
+    spans: Sequence[Span], orders: Any, rows: Floats, random: Random
+) -> Floats:
+    """Return for each sum of coefficients and effects the least order of a term that unsettles it.
+
+    As a term's ratio grows, its effects can trade places with the shared columns. A sum's variance
+    grows too if such a trade would change it, or if it takes in a new level.
+    """
+    least = np.full(len(rows), np.inf)
+    for span, order, (codes, weights) in zip(spans, orders, random, strict=True):
+        effect = weights[:, None] * span.level_means[codes]
         size = np.abs(rows).max(axis=1) + np.abs(effect).max(axis=1)
-        changed = np.abs((rows - effect) @ self.shared) > NEGLIGIBLE * size[:, None]
-        return changed.any(axis=1) | (codes < 0) & (weights != 0)
+        changed = np.abs((rows - effect) @ span.shared) > NEGLIGIBLE * size[:, None]
+        heavy = changed.any(axis=1) | (codes < 0) & (weights != 0)
+        np.minimum(least, order, out=least, where=heavy)
+    return least
 
 
 def orthonormal_basis(design: Design) -> Factor:

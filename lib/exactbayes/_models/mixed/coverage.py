@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from exactbayes._inputs.arrays import Floats
+from exactbayes._inputs.arrays import Floats, at_once
 from exactbayes._inputs.columns import NanPolicy, labels, one_number
 from exactbayes._inputs.design import RandomTerm, read_design
-from exactbayes._integrate.quadrature import at_once
 from exactbayes._models.coverage import (
     LEVELS,
     Coverage,

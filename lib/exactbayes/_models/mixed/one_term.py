@@ -16,13 +16,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from exactbayes._inputs.arrays import EPSILON, Floats, Integers
+from exactbayes._inputs.arrays import EPSILON, Floats, Integers, in_pieces
 from exactbayes._inputs.coding import check_size
 from exactbayes._inputs.columns import standardise_response
 from exactbayes._inputs.design import Design, RandomTerm
 from exactbayes._integrate.coordinates import EXP
 from exactbayes._integrate.grid import step_for
-from exactbayes._integrate.quadrature import in_pieces
 from exactbayes._models.g_prior import log_average_over_g
 from exactbayes._models.linear.effects import OneEffect, Scaling, reciprocal
 from exactbayes._models.linear.least_squares import factorise, split, triangle_of

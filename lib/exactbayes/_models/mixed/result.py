@@ -1,35 +1,35 @@
 """The posteriors of a mixed model, whichever algebra its random terms need."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from exactbayes._inputs.arrays import Floats
-from exactbayes._inputs.columns import finite
+from exactbayes._inputs.columns import one_number
 from exactbayes._inputs.design import RandomTerm
-from exactbayes._integrate.coordinates import TANH
 from exactbayes._models.g_prior import read_scale
+from exactbayes._models.linear.algebra import new_level
 from exactbayes._models.linear.marginal import MarginalModel
 from exactbayes._models.linear.model import Quantities, read_draws
-from exactbayes._models.mixed.algebra import MixedAlgebra, correlated_pairs
+from exactbayes._models.mixed.algebra import MixedAlgebra, correlated_pairs, effects_matrix
+from exactbayes._models.mixed.general.algebra import GeneralTerms
 from exactbayes._models.mixed.one_term import OneTerm
 from exactbayes._models.mixed.sums import quotient_posterior, read_sum, sum_posterior, written
-from exactbayes._posteriors.display import About, Posteriors, changed
+from exactbayes._posteriors.display import Posteriors, changed
 from exactbayes._posteriors.mixture import Mixtures
-from exactbayes._posteriors.numerical import Numerical
 from exactbayes._posteriors.posterior import Posterior
 
 _MOST_COEFFICIENTS_SHOWN = 40
-_INTRACLASS = ("ICC(2,1)", "ICC(3,1)", "ICC(2,k)", "ICC(3,k)")
 # What a model with one random term calls its quantities.
 _SHORT_NAMES = {
-    "ratio": ["ratio"],
-    "share": ["icc", "residual share"],
-    "variance": ["between", "within"],
+    ("ratio", 0): "ratio",
+    ("share", 0): "icc",
+    ("variance", 1): "within",
+    ("variance", 0): "between",
 }
 
 
@@ -51,25 +51,23 @@ class VarianceComponents(MarginalModel):
     @cached_property
     def variances(self) -> Posteriors:
         """The variance of each random term's effects by name, and last the ``residual``."""
-        make = partial(_each_sum, self._algebra, self._titles("variance"))
-        return Posteriors(self._names, make, self.about)
+        return Posteriors(self._each_variance("variance", sum_posterior), self.about)
 
     @cached_property
     def ratios(self) -> Posteriors:
         """Each random term's variance over the residual variance."""
-        each = np.eye(len(self._names))
-        make = partial(_each_quotient, self._algebra, self._titles("ratio"), each, each[-1])
-        return Posteriors(self._names[:-1], make, self.about)
+        makers = self._each_variance("ratio", quotient_posterior, read_sum("residual", self._names))
+        del makers["residual"]
+        return Posteriors(makers, self.about)
 
     @cached_property
     def shares(self) -> Posteriors:
         """Each of `variances` over their total; with a slope, at the value 1 of its variable."""
-        each = np.eye(len(self._names))
-        make = partial(_each_quotient, self._algebra, self._titles("share"), each, each.sum(axis=0))
+        makers = self._each_variance("share", quotient_posterior, read_sum(None, self._names))
         notes = [f"Where {term.variable} = 1" for term in self._terms if term.slope]
         if self.correlations:
             notes.append("The total is that of the variances, without their covariances")
-        return Posteriors(self._names, make, self._noting(*notes))
+        return Posteriors(makers, self.about.noting(*notes))
 
     @cached_property
     def correlations(self) -> Posteriors:
@@ -79,9 +77,11 @@ class VarianceComponents(MarginalModel):
         level where the variable is 0, so its variance and its correlations depend on that origin.
         Nothing else does.
         """
-        pairs = [(self._terms[i], self._terms[j]) for i, j in correlated_pairs(self._terms)]
-        names = [f"{first.variable}, {second.name}" for first, second in pairs]
-        return Posteriors(names, partial(_each_correlation, self._algebra, names), self.about)
+        makers = {}
+        for pair, (i, j) in enumerate(correlated_pairs(self._terms)):
+            name = f"{self._terms[i].variable}, {self._terms[j].name}"
+            makers[name] = partial(cast(GeneralTerms, self._algebra).correlation, name, pair)
+        return Posteriors(makers, self.about)
 
     @property
     def ratio(self) -> Posterior:
@@ -112,8 +112,8 @@ class VarianceComponents(MarginalModel):
         tables = {}
         for name, term in zip(self.ratios, self._terms, strict=True):
             k = len(term.levels)
-            absent = np.full(k, -1), np.zeros(k)
-            random = [(np.arange(k), np.ones(k)) if t is term else absent for t in self._terms]
+            own = np.arange(k), np.ones(k)
+            random = [own if each is term else new_level(k) for each in self._terms]
             rows = np.broadcast_to(0.0, (k, len(self._design.names)))
             effects = Quantities(self._algebra, rows, random)
             tables[name] = Mixtures(term.levels, self._algebra.grid, effects, self.about)
@@ -204,11 +204,18 @@ class VarianceComponents(MarginalModel):
         """
         place, k = _read_ratings(self._terms, subjects, raters)
         subject, rater, residual = np.eye(3)[[place, 1 - place, 2]]
-        errors = np.array([rater + residual, residual])
-        totals = subject + np.concatenate([errors, errors / k])
-        make = partial(_each_quotient, self._algebra, _INTRACLASS, subject, totals)
+        errors = {
+            "ICC(2,1)": rater + residual,
+            "ICC(3,1)": residual,
+            "ICC(2,k)": (rater + residual) / k,
+            "ICC(3,k)": residual / k,
+        }
+        makers = {
+            name: partial(quotient_posterior, self._algebra, name, subject, subject + error)
+            for name, error in errors.items()
+        }
         notes = "ICC(2): absolute agreement", "ICC(3): consistency", f"k = {k:.4g} raters"
-        return Posteriors(_INTRACLASS, make, self._noting(*notes))
+        return Posteriors(makers, self.about.noting(*notes))
 
     def line(self, X: Any = None, *, group: Any = None) -> Any:
         """Return the posterior of the mean of y at new values of X, given as for a regression.
@@ -237,11 +244,11 @@ class VarianceComponents(MarginalModel):
         coefficients, sigma, ratios, correlations, by_group = np.hsplit(drawn, ends)
         relative = np.hstack([ratios, np.ones_like(sigma)])
         kinds = {
-            "coefficients": coefficients,
-            "variances": relative * sigma**2,
-            "correlations": correlations,
-            "ratios": relative,
-            "shares": relative / relative.sum(axis=1, keepdims=True),
+            "coefficient": coefficients,
+            "variance": relative * sigma**2,
+            "correlation": correlations,
+            "ratio": relative,
+            "share": relative / relative.sum(axis=1, keepdims=True),
         }
         columns = [kinds[kind][:, j] for kind, j in self._layout.values()]
         names = [*self._layout]
@@ -296,13 +303,16 @@ class VarianceComponents(MarginalModel):
     def _names(self) -> list[str]:
         return variance_names(self._terms)
 
-    def _noting(self, *notes: str) -> About:
-        return replace(self.about, notes=(*self.about.notes, *notes))
-
-    def _titles(self, kind: str) -> list[str]:
-        if isinstance(self._algebra, OneTerm):
-            return _SHORT_NAMES[kind]
-        return [f"{name} {kind}" for name in self._names]
+    def _each_variance(self, kind: str, make: Callable, *denominator: Floats) -> dict[str, Any]:
+        """Return, for each variance, a way to make its posterior or that of its quotient."""
+        short = _SHORT_NAMES if isinstance(self._algebra, OneTerm) else {}
+        makers = {}
+        for j, (name, weights) in enumerate(
+            zip(self._names, np.eye(len(self._names)), strict=True)
+        ):
+            title = short.get((kind, j), f"{name} {kind}")
+            makers[name] = partial(make, self._algebra, title, weights, *denominator)
+        return makers
 
     def _only(self, kind: str) -> Posterior:
         if len(self._terms) > 1:
@@ -323,30 +333,27 @@ class VarianceComponents(MarginalModel):
     @cached_property
     def _layout(self) -> dict[str, tuple[str, int]]:
         """The kind and position of each row of the table."""
-        rows = {"ratio": ("ratios", 0), "icc": ("shares", 0)}
-        rows |= {"within": ("variances", 1), "between": ("variances", 0)}
-        if not isinstance(self._algebra, OneTerm):
-            # A slope's variance has units of its own, so its share of a total would mislead.
-            relative = "ratios" if any(term.slope for term in self._terms) else "shares"
-            rows = {
-                f"{name} {kind[:-1]}": (kind, j)
-                for kind in ("variances", "correlations", relative)
-                for j, name in enumerate(getattr(self, kind))
-            }
+        # A slope's variance has units of its own, so its share of a total would mislead.
+        relative = "ratio" if any(term.slope for term in self._terms) else "share"
+        rows = {
+            f"{name} {kind}": (kind, j)
+            for kind in ("variance", "correlation", relative)
+            for j, name in enumerate(getattr(self, f"{kind}s"))
+        }
+        if isinstance(self._algebra, OneTerm):
+            rows = {name: place for place, name in _SHORT_NAMES.items()}
         return {
-            f"coefficient of {name}" if name in rows else name: ("coefficients", j)
+            f"coefficient of {name}" if name in rows else name: ("coefficient", j)
             for j, name in enumerate(self._design.names)
         } | rows
 
     def _rows(self, most_coefficients: float = np.inf) -> Posteriors:
-        kept = {name: row for name, row in self._layout.items() if row[1] < most_coefficients}
-
-        def row(position: int) -> Posterior:
-            kind, j = [*kept.values()][position]
-            table = getattr(self, kind)
-            return table[[*table][j]]
-
-        return Posteriors(kept, row)
+        makers = {}
+        for name, (kind, j) in self._layout.items():
+            if j < most_coefficients:
+                table = getattr(self, f"{kind}s")
+                makers[name] = partial(table.__getitem__, [*table][j])
+        return Posteriors(makers)
 
     def _first_rows(self) -> pd.DataFrame:
         """Show every variance, however many coefficients come before them."""
@@ -356,22 +363,6 @@ class VarianceComponents(MarginalModel):
 def variance_names(terms: Sequence[RandomTerm]) -> list[str]:
     """Return the name of each term's variance, and last the residual's."""
     return [*(term.name + " groups" * (term.name == "residual") for term in terms), "residual"]
-
-
-# These make the rows of a table. A method of the result would keep it alive in a cycle.
-def _each_sum(algebra: MixedAlgebra, names: Sequence[str], j: int) -> Posterior:
-    return sum_posterior(algebra, names[j], np.eye(len(names))[j])
-
-
-def _each_quotient(
-    algebra: MixedAlgebra, names: Sequence[str], numerators: Floats, denominators: Floats, j: int
-) -> Posterior:
-    above, below = np.broadcast_arrays(numerators, denominators)
-    return quotient_posterior(algebra, names[j], above[j], below[j])
-
-
-def _each_correlation(algebra: Any, names: Sequence[str], j: int) -> Posterior:
-    return Numerical(f"{names[j]} correlation", **algebra.correlation(j)._asdict(), coordinate=TANH)
 
 
 def _read_ratings(terms: Sequence[RandomTerm], subjects: str, raters: Any) -> tuple[int, float]:
@@ -388,19 +379,15 @@ def _read_ratings(terms: Sequence[RandomTerm], subjects: str, raters: Any) -> tu
             f"subjects must be the term that is rated, one of {names}, not {subjects!r}."
         )
     place = names.index(subjects)
-    rated = terms[place]
-    rating = terms[1 - place]
-    pairs = np.unique(rated.codes * len(rating.levels) + rating.codes)
-    if len(pairs) == max(len(rated.levels), len(rating.levels)):
+    meetings = effects_matrix(terms[place]).T @ effects_matrix(terms[1 - place])
+    if meetings.nnz == max(meetings.shape):
         raise ValueError(
-            f"{rated.name} and {rating.name} are nested, and these intraclass correlations need "
-            "subjects who share their raters. Use shares, or ratio_of_variances."
+            f"{' and '.join(names)} are nested, and these intraclass correlations need subjects "
+            "who share their raters. Use shares, or ratio_of_variances."
         )
     if raters is None:
-        raters = 1 / np.mean(1 / np.bincount(pairs // len(rating.levels)))
-    if np.ndim(raters) or (k := finite(raters, "raters")[0]) < 1:
-        raise ValueError(f"raters must be one number, 1 or more, not {raters!r}.")
-    return place, k
+        raters = 1 / np.mean(1 / (meetings > 0).sum(axis=1))
+    return place, one_number(raters, "raters", least=1)
 
 
 def _label(level: Any) -> str:

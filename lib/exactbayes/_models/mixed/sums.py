@@ -12,11 +12,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import special
 
-from exactbayes._inputs.arrays import Floats, Integers
+from exactbayes._inputs.arrays import Floats, Integers, in_pieces
 from exactbayes._inputs.columns import read_weights
 from exactbayes._integrate.coordinates import EXP, LOGISTIC
 from exactbayes._integrate.grid import Grid, lattice
-from exactbayes._integrate.quadrature import in_pieces
 from exactbayes._models.mixed.algebra import MixedAlgebra
 from exactbayes._posteriors.mixture import log_chi_squared
 from exactbayes._posteriors.numerical import Numerical

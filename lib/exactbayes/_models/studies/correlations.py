@@ -6,14 +6,14 @@ out is small and smooth, so it is tabulated once: over x = τ/(τ + a typical st
 over t, the distance of m from the normal model's estimate in that model's standard deviations.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from exactbayes._inputs.arrays import Floats, Integers
+from exactbayes._inputs.arrays import Floats, Integers, in_pieces
 from exactbayes._integrate.coordinates import TANH
 from exactbayes._integrate.grid import OMITTED, TABULATED, Grid
 from exactbayes._integrate.polynomials import (
@@ -25,16 +25,14 @@ from exactbayes._integrate.polynomials import (
     refine,
     roughness,
 )
-from exactbayes._integrate.quadrature import around, in_pieces
-from exactbayes._integrate.table import quantiles_of_rows
+from exactbayes._integrate.quadrature import around, quantiles_of_rows
 from exactbayes._models.correlation.density import log_likelihood
 from exactbayes._models.studies.normal import NormalStudies, spread_prior
-from exactbayes._posteriors.closed_form import log_student
 from exactbayes._posteriors.display import changed
 from exactbayes._posteriors.mixture import by_column
 from exactbayes._posteriors.numerical import Numerical
 from exactbayes._posteriors.posterior import Posterior
-from exactbayes._posteriors.students import log_sum
+from exactbayes._posteriors.students import log_student, log_sum
 
 _TOLERANCE = 1e-7
 _NEWTON_STEPS = 5
@@ -118,7 +116,7 @@ class CorrelationStudies(NormalStudies):
         centre, width, tau = self._given(self.grid.nodes[:, 0])
         return self._corrected(name, centre, width, noise * tau, self._patches)
 
-    def study(self, names: Sequence[Hashable], position: int) -> Posterior:
+    def study(self, name: Hashable, position: int) -> Posterior:
         """Return the posterior of one study's own correlation."""
         sample = self._samples[position]
         centre, width, tau = self._given(self.grid.nodes[:, 0])
@@ -128,9 +126,7 @@ class CorrelationStudies(NormalStudies):
         x, t = (panel_points(edges[:-1], edges[1:]) for edges in self._patches.edges)
         own_part = self._correction([sample], x[:, None], t).swapaxes(1, 2)
         others = Patches(self._patches.edges, self._patches.values - own_part)
-        return self._corrected(
-            str(names[position]), mean, share * width, np.sqrt(share) * tau, others, sample
-        )
+        return self._corrected(str(name), mean, share * width, np.sqrt(share) * tau, others, sample)
 
     def draw_correlations(self, size: int, rng: np.random.Generator, studies: bool) -> Floats:
         """Return columns of tanh m, τ, a new study's ρ, and the studies' own if wanted."""

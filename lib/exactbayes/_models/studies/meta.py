@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from exactbayes._inputs.arrays import Floats
+from exactbayes._inputs.arrays import Floats, at_once
 from exactbayes._inputs.columns import (
     Column,
     NanPolicy,
@@ -21,7 +21,6 @@ from exactbayes._inputs.columns import (
 from exactbayes._inputs.design import read_design
 from exactbayes._integrate.grid import step_for
 from exactbayes._integrate.polynomials import fixed_rule
-from exactbayes._integrate.quadrature import at_once
 from exactbayes._models.correlation.pairs import read_studies
 from exactbayes._models.coverage import LEVELS, Coverage, estimate_coverage
 from exactbayes._models.studies.correlations import CorrelationStudies

@@ -13,12 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from exactbayes._inputs.arrays import Floats
+from exactbayes._inputs.arrays import Floats, in_pieces
 from exactbayes._integrate.coordinates import ROOT
 from exactbayes._integrate.grid import Grid, PanelGrid
 from exactbayes._integrate.polynomials import condensed
-from exactbayes._integrate.quadrature import in_pieces
-from exactbayes._models.linear.algebra import Random
+from exactbayes._models.linear.algebra import Random, new_level
 from exactbayes._models.linear.effects import WORST_CONDITION, OneEffect, Scaling
 from exactbayes._models.linear.least_squares import factorise
 from exactbayes._models.priors import Prior, read_prior
@@ -113,8 +112,9 @@ class NormalStudies(OneEffect):
         return PanelGrid(log_density, self.posterior.table, -np.log(len(self.sizes)))
 
     def students(self, grid: Grid, rows: Floats, random: Random, noise: bool) -> Students:
-        new_study = np.full(len(rows), -1), np.full(len(rows), float(noise))
-        return super().students(grid, rows, random or [new_study], noise=False)
+        return super().students(
+            grid, rows, random or [new_level(len(rows), float(noise))], noise=False
+        )
 
     def _integrate(self) -> None:
         prior = self.prior

@@ -13,10 +13,10 @@ from exactbayes._models.correlation.pairs import correlation_from_stats
 from exactbayes._models.linear.model import LinearModel, Quantities, read_draws
 from exactbayes._models.studies.correlations import CorrelationStudies
 from exactbayes._models.studies.normal import NormalStudies
-from exactbayes._posteriors.closed_form import StudentT
 from exactbayes._posteriors.display import About, Posteriors, Tabulated
 from exactbayes._posteriors.mixture import Mixtures, student_mixture
 from exactbayes._posteriors.posterior import Posterior
+from exactbayes._posteriors.students import StudentT
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -134,7 +134,8 @@ class MetaCorrelations(_Studies):
     @cached_property
     def studies(self) -> Posteriors:
         """Each study's own true correlation by name, shrunken towards the others'."""
-        return Posteriors(self._names, partial(self._algebra.study, self._names), self.about)
+        makers = {name: partial(self._algebra.study, name, j) for j, name in enumerate(self._names)}
+        return Posteriors(makers, self.about)
 
     def draws(self, size: int, *, studies: bool = False, rng: Any = None) -> pd.DataFrame:
         """Return independent joint draws of the rows displayed, and of ``studies`` if asked."""

@@ -11,11 +11,11 @@ from itertools import compress
 
 import numpy as np
 
-from exactbayes._inputs.arrays import Floats
+from exactbayes._inputs.arrays import Floats, in_pieces
 from exactbayes._inputs.columns import standardise_response
 from exactbayes._inputs.design import Design, RandomTerm
+from exactbayes._integrate.coordinates import TANH
 from exactbayes._integrate.grid import Grid
-from exactbayes._integrate.quadrature import in_pieces
 from exactbayes._models.linear.algebra import Random
 from exactbayes._models.linear.effects import Errors, GivenCoefficients, Scaling
 from exactbayes._models.linear.least_squares import LinearPosterior
@@ -26,6 +26,7 @@ from exactbayes._models.mixed.algebra import (
     Span,
     correlated_pairs,
     exact_fit,
+    first_infinite_moments,
     inseparable,
     no_residual,
     orthonormal_basis,
@@ -33,6 +34,8 @@ from exactbayes._models.mixed.algebra import (
 from exactbayes._models.mixed.general.blocks import Blocks
 from exactbayes._models.mixed.general.rule import LogSpline, Rule, heavy_tailed, lattice_error
 from exactbayes._posteriors.mixture import log_chi_squared
+from exactbayes._posteriors.numerical import Numerical
+from exactbayes._posteriors.posterior import Posterior
 
 _MOST_PARAMETERS = 6
 
@@ -79,17 +82,15 @@ class GeneralTerms(MixedAlgebra):
     def log_quotient(self, above: Floats, below: Floats) -> Density:
         return self._smoothed(np.log(self._relative @ above / (self._relative @ below)))
 
-    def correlation(self, pair: int) -> Density:
-        """Return the posterior of tanh⁻¹ of the correlation of this pair of terms."""
-        return self._smoothed(self._fisher_z(self._points.roots)[:, pair])
+    def correlation(self, name: str, pair: int) -> Posterior:
+        """Return the posterior of the correlation of this pair of terms."""
+        density = self._smoothed(self._fisher_z(self._points.roots)[:, pair])
+        return Numerical(f"{name} correlation", **density._asdict(), coordinate=TANH)
 
     def _given_coefficients(self, grid: Grid, rows: Floats, random: Random) -> GivenCoefficients:
         in_basis = self.in_basis(rows)
         on_data, variance = self._blocks.predict(random, grid.points)
-        heavy = [
-            span.is_heavy(in_basis, *each) for span, each in zip(self._spans, random, strict=True)
-        ]
-        tail_index = np.where(np.transpose(heavy), 2 * self._tail_indices, np.inf).min(axis=1)
+        tail_index = first_infinite_moments(self._spans, 2 * self._tail_indices, in_basis, random)
         weights = in_basis - on_data[..., :-1]
         return GivenCoefficients(weights, on_data[..., -1], variance, tail_index)
 

@@ -21,9 +21,8 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 
-from exactbayes._inputs.arrays import Floats, Integers
+from exactbayes._inputs.arrays import Floats, Integers, in_pieces
 from exactbayes._inputs.design import RandomTerm
-from exactbayes._integrate.quadrature import in_pieces
 from exactbayes._models.linear.algebra import Random
 from exactbayes._models.linear.effects import Errors, less_fit
 from exactbayes._models.linear.least_squares import LinearPosterior
@@ -195,7 +194,7 @@ class Blocks:
         chosen = np.zeros((len(codes), len(self._term)))
         chosen[known[0], (self._firsts + levels)[known]] = of_columns[known]
 
-        on_data = np.zeros((len(roots), len(chosen), self.rest.shape[1]))
+        on_data = np.zeros((len(chosen), self.rest.shape[1]))
         variance = np.square(of_columns @ roots).sum(axis=2)
         for stack in self.stacks:
             weights = chosen[:, stack.effects]
@@ -204,7 +203,7 @@ class Blocks:
                 weights = weights[None, ..., touched]
                 predict = partial(stack.only(touched).predict, weights)
                 means, explained = in_pieces(predict, roots, weights.size // 8 + 1)
-                on_data += means
+                on_data = on_data + means
                 variance -= explained
         return on_data, variance.clip(0)
 

@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from exactbayes._inputs.arrays import Floats
+from exactbayes._inputs.arrays import Floats, in_pieces
 from exactbayes._integrate.polynomials import fixed_rule
-from exactbayes._integrate.quadrature import in_pieces
 from exactbayes._models.mixed.general.blocks import Blocks
 
 # Each number was the best of 12,000, given those before it, by the spectral test: in the lattices

@@ -14,15 +14,20 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from exactbayes._inputs.arrays import Floats, Integers
+from exactbayes._inputs.arrays import Floats, Integers, in_pieces
 from exactbayes._inputs.design import Design, RandomTerm
 from exactbayes._integrate.grid import TABULATED, Grid
 from exactbayes._integrate.polynomials import TabulatedLog, even_edges, interpolation, panel_points
-from exactbayes._integrate.quadrature import LogDensity, in_pieces
+from exactbayes._integrate.quadrature import LogDensity
 from exactbayes._models.linear.algebra import Random
 from exactbayes._models.linear.effects import Errors, GivenCoefficients
 from exactbayes._models.linear.least_squares import LinearPosterior
-from exactbayes._models.mixed.algebra import NEGLIGIBLE, Density, MixedAlgebra
+from exactbayes._models.mixed.algebra import (
+    NEGLIGIBLE,
+    Density,
+    MixedAlgebra,
+    first_infinite_moments,
+)
 from exactbayes._models.mixed.sums import EDGE_LEVELS, Contours, SumDensity
 from exactbayes._models.mixed.two_terms.design import TwoTermDesign
 from exactbayes._models.mixed.two_terms.least_squares import (
@@ -72,13 +77,14 @@ class TwoTerms(MixedAlgebra):
     def _given_coefficients(self, grid: Grid, rows: Floats, random: Random) -> GivenCoefficients:
         design = self._design
         in_basis = design.in_basis(rows)
+        ranks = design.ranks[design.order]
+        tail_index = first_infinite_moments(
+            design.spans, ranks, design.in_orthonormal(rows), random
+        )
         # A column that only the two terms together can fit is unsettled when both ratios grow.
         least = NEGLIGIBLE * np.abs(in_basis).max(axis=1, keepdims=True)
         jointly = (np.abs(in_basis[:, design.sum_only]) > least).any(axis=1)
-        tail_index = np.where(jointly, design.joint_rank, np.inf)
-        for span, effect in zip(design.spans, random, strict=True):
-            heavy = span.is_heavy(design.in_orthonormal(rows), *effect)
-            np.minimum(tail_index, span.rank, out=tail_index, where=heavy)
+        tail_index[jointly] = tail_index[jointly].clip(max=design.joint_rank)
 
         on_new = np.array([weights * (codes < 0) for codes, weights in random])
         of_new = np.exp(grid.nodes) @ on_new**2

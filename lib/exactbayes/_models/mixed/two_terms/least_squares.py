@@ -14,9 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from exactbayes._inputs.arrays import EPSILON, Floats, Integers
+from exactbayes._inputs.arrays import EPSILON, Floats, Integers, at_once, in_pieces
 from exactbayes._inputs.columns import standardise_response
-from exactbayes._integrate.quadrature import at_once, in_pieces
 from exactbayes._models.linear.algebra import Random
 from exactbayes._models.linear.effects import Errors, Scaling, less_fit, reciprocal, shrunken
 from exactbayes._models.mixed.algebra import exact_fit

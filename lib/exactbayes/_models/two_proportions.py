@@ -19,11 +19,11 @@ from exactbayes._inputs.samples import pairs
 from exactbayes._integrate.coordinates import LOGISTIC
 from exactbayes._integrate.quadrature import around, log_integrals
 from exactbayes._models.priors import OwnPrior, read_beta_prior
-from exactbayes._posteriors.closed_form import StudentT
 from exactbayes._posteriors.difference import difference
 from exactbayes._posteriors.display import About, Tabulated
 from exactbayes._posteriors.numerical import Numerical
 from exactbayes._posteriors.posterior import Posterior
+from exactbayes._posteriors.students import StudentT
 
 Method = Literal["exact", "normal"]
 _RIGHT_ANGLE = np.pi / 2

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from exactbayes._inputs.columns import NanPolicy
 from exactbayes._inputs.samples import Samples, from_data, from_stats
 from exactbayes._integrate.coordinates import EXP
-from exactbayes._models.two_samples.proportions import beta
+from exactbayes._models.two_proportions import beta
 from exactbayes._posteriors.display import About
 from exactbayes._posteriors.posterior import Posterior
 

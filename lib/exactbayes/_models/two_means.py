@@ -28,11 +28,11 @@ from exactbayes._integrate.coordinates import SINH, log_cosh
 from exactbayes._integrate.quadrature import around, log_integrals
 from exactbayes._models.g_prior import log_average_over_g, read_scale
 from exactbayes._models.linear.model import two_values_note
-from exactbayes._models.two_samples.proportions import beta
-from exactbayes._posteriors.closed_form import StudentT
+from exactbayes._models.two_proportions import beta
 from exactbayes._posteriors.display import About
 from exactbayes._posteriors.numerical import Numerical
 from exactbayes._posteriors.posterior import Posterior
+from exactbayes._posteriors.students import StudentT
 
 Method = Literal["exact", "patil", "welch"]
 _NAME = "difference of means"

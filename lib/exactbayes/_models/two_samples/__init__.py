@@ -1,1 +1,0 @@
-"""Two means, two variances and two proportions."""
