@@ -57,7 +57,7 @@ def test_k_is_the_harmonic_mean_of_the_subjects_raters():
     ("call", "message"),
     [
         (lambda: JUDGED.intraclass("rater"), r"one of \['judge', 'subject'\]"),
-        (lambda: JUDGED.intraclass("subject", raters=0), "1 or more"),
+        (lambda: JUDGED.intraclass("subject", raters=0), "at least 1"),
         (lambda: DYE.intraclass("Batch"), "two random terms"),
         (
             lambda: eb.fit("strength ~ (1|batch/cask)", eb.load("pastes")).intraclass("batch"),
