@@ -5,7 +5,7 @@ import sympy as sp
 from scipy import stats
 
 import exactbayes as eb
-from exactbayes_tools.publishing.checks import law
+from exactbayes_tools.publishing.checks import law, proportional
 
 phi, m, n, nu, S, Sx, Sy, s, c = sp.symbols("phi m n nu S S_x S_y s c", positive=True)
 nu_x, nu_y, Tx, Ty, theta = sp.symbols("nu_x nu_y T_x T_y theta", positive=True)
@@ -14,8 +14,7 @@ lam, mu, xbar, ybar, delta, T, U = sp.symbols("lambda mu xbar ybar delta T U", r
 
 def is_inverse_chi_squared(density, squares, freedom):
     """Say whether a density of phi is that of `squares` over a chi-squared variable."""
-    log_ratio = sp.log(density * phi ** (freedom / 2 + 1)) + squares / (2 * phi)
-    return sp.factor(sp.expand_log(log_ratio, force=True).diff(phi)) == 0
+    return proportional(density, phi ** (-freedom / 2 - 1) * sp.exp(-squares / (2 * phi)), phi)
 
 
 def check_the_chicks(x, y):

@@ -5,16 +5,11 @@ import sympy as sp
 from scipy import stats
 
 import exactbayes as eb
-from exactbayes_tools.publishing.checks import law
+from exactbayes_tools.publishing.checks import law, proportional
 
 m, n, x, y, d, t = sp.symbols("m n x y d t", positive=True)
 pi_x, pi_y, a_x, b_x, a_y, b_y = sp.symbols("pi_x pi_y a_x b_x a_y b_y", positive=True)
 LOG_ODDS_RATIO = sp.log(pi_x / (1 - pi_x)) - sp.log(pi_y / (1 - pi_y))
-
-
-def proportional(one, other, variable):
-    """Say whether the ratio of two densities is free of the variable."""
-    return sp.factor(sp.expand_log(sp.log(one / other), force=True).diff(variable)) == 0
 
 
 def beta_density(variable, a, b):

@@ -5,18 +5,13 @@ import sympy as sp
 from scipy import stats
 
 import exactbayes as eb
-from exactbayes_tools.publishing.checks import law
+from exactbayes_tools.publishing.checks import law, proportional
 
 alpha, beta, ybar, Sxy = sp.symbols("alpha beta ybar S_xy", real=True)
 n, Sxx, Syy, phi, See = sp.symbols("n S_xx S_yy phi S_ee", positive=True)
 e_alpha, e_beta = sp.symbols("e_alpha e_beta", real=True)
 A, B, S = sp.symbols("a b s", positive=True)
 DEGREES = n - 2
-
-
-def proportional(one, other, variable):
-    log_ratio = sp.expand_log(sp.log(one / other), force=True)
-    return sp.cancel(log_ratio.diff(variable)) == 0
 
 
 def variance_given_phi(joint, error):

@@ -5,7 +5,7 @@ import sympy as sp
 from scipy import stats
 from sympy import stats as sympy_stats
 
-from exactbayes_tools.publishing.checks import law
+from exactbayes_tools.publishing.checks import error_of_coverage, law
 
 phi, psi, S, u, n = sp.symbols("phi psi S u n", positive=True)
 a, r, rho = sp.symbols("a r rho", real=True)
@@ -142,7 +142,7 @@ def check_the_matching_posterior(formulas, matching, distance, n_eggs, r_eggs):
 def check_that_the_matching_is_exact(worst, coverage, levels, replications):
     """The matching prior covers as promised, by integration and by simulation."""
     assert worst < 1e-7
-    assert np.all(abs(coverage["matching"] - levels) < 3.5 * np.sqrt(0.05 * 0.95 / replications))
+    assert np.all(abs(coverage["matching"] - levels) < 3.5 * error_of_coverage(replications))
 
 
 def check_the_right_haar_prior():

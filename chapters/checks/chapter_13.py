@@ -5,6 +5,7 @@ import sympy as sp
 from scipy import stats
 
 import exactbayes as eb
+from exactbayes_tools.publishing.checks import proportional
 
 n, k, w, t = sp.symbols("n k w t", positive=True)
 theta1, kappa = sp.symbols("theta1 kappa")
@@ -162,8 +163,7 @@ def check_the_degrees_of_freedom(formulas, names, powers, degrees):
 
     for name, (first, second) in degrees.items():
         of_prior = posterior.subs(zip((m, nu), powers[name], strict=True))
-        quotient = of_prior / sampling.subs({nu1: first, nu2: second})
-        assert sp.simplify(quotient.diff(t) / quotient) == 0
+        assert proportional(of_prior, sampling.subs({nu1: first, nu2: second}), t)
     excess = sp.Matrix([degrees[name] for name in names]) - sp.Matrix(3 * [[k - 1, n * k - k]])
     assert excess == sp.Matrix([[1, 0], [1 / n, 1 - 1 / n], [0, 0]])
 

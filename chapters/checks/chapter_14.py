@@ -4,10 +4,10 @@ import numpy as np
 import sympy as sp
 
 import exactbayes as eb
-from exactbayes_tools.publishing.checks import law
+from exactbayes_tools.publishing.checks import error_of_coverage, law
 
 SIGMA2 = sp.Symbol("sigma2", positive=True)
-ERROR_OF_COVERAGE = np.sqrt(0.05 * 0.95 / 40_000)
+ERROR_OF_COVERAGE = error_of_coverage(40_000)
 
 
 def check_the_families(galton, families):

@@ -5,11 +5,7 @@ import sympy as sp
 from scipy import stats
 
 import exactbayes as eb
-from exactbayes_tools.publishing.checks import law
-
-
-def error_of_coverage(runs):
-    return np.sqrt(0.05 * 0.95 / runs)
+from exactbayes_tools.publishing.checks import error_of_coverage, law
 
 
 def check_the_trials(y, v, names, treated, controls):
