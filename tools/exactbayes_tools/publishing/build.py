@@ -6,11 +6,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from jupyter_book.sphinx import build_sphinx
-
 from exactbayes._inputs.locations import BOOK
 from exactbayes_tools.publishing import kernel, pages
-from exactbayes_tools.publishing.execution import WORKERS
 
 _TEX_PACKAGES = (
     "texlive-xetex texlive-fonts-recommended fonts-freefont-otf fonts-dejavu-core latexmk"
@@ -79,6 +76,9 @@ def _write_pdf(source: Path, target: Path, *, without_solutions: bool) -> None:
 def _run_sphinx(source: Path, target: Path, builder: str, without_solutions: bool) -> None:
     # Pages are trees of many small objects, among which Python would keep looking for garbage.
     gc.set_threshold(200_000)
+    # Imported here, while the kernels' server is busy with its own imports.
+    from jupyter_book.sphinx import build_sphinx
+
     status = build_sphinx(
         source,
         target,
@@ -91,7 +91,7 @@ def _run_sphinx(source: Path, target: Path, builder: str, without_solutions: boo
             # The repository, and so Binder, would show the solutions.
             **({"exactbayes_repository": ""} if without_solutions else {}),
         },
-        jobs=WORKERS,
+        jobs=kernel.WORKERS,
     )
     if status != 0:
         raise ValueError("The book was not built. The cause is above.")

@@ -1,7 +1,6 @@
 """Run a chapter in a fresh kernel, and collect the numbers that its prose quotes."""
 
 import logging
-import os
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -16,8 +15,6 @@ EVAL = re.compile(r"\{eval\}`([^`]+)`")
 
 # For each expression in the prose, its value at each place where it stands.
 Numbers = dict[str, list[str]]
-
-WORKERS = min(os.cpu_count() or 1, 4)
 
 
 def read_page(path: Path) -> NotebookNode:

@@ -8,7 +8,7 @@ import nbformat
 from exactbayes._inputs.locations import CHAPTERS
 from exactbayes_tools.publishing import kernel
 from exactbayes_tools.publishing.addresses import Addresses, published, repository
-from exactbayes_tools.publishing.execution import WORKERS, execute
+from exactbayes_tools.publishing.execution import execute
 from exactbayes_tools.publishing.notebook import reader_notebook
 from exactbayes_tools.publishing.pages import notebook_paths
 
@@ -28,6 +28,6 @@ def write_notebooks(folder: Path, chapters: Path = CHAPTERS) -> None:
         draft.replace(target)
         return f"wrote {target}"
 
-    with kernel.forking(), ThreadPoolExecutor(WORKERS) as pool:
+    with kernel.forking(), ThreadPoolExecutor(kernel.WORKERS) as pool:
         for report in pool.map(write, notebook_paths(chapters)):
             print(report, flush=True)

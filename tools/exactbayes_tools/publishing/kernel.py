@@ -13,6 +13,9 @@ from pathlib import Path
 from jupyter_client import AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 
+# One more than the cores, because each page leaves its core idle while its kernel starts and stops.
+WORKERS = min((os.cpu_count() or 1) + 1, 4)
+
 # Variables that change what code does or shows. Those that say where packages are found stay.
 _SETTINGS = re.compile(
     r"MPL|MATPLOTLIB|IPYTHON|JUPYTER|SYMPY|PANDAS"
@@ -20,6 +23,12 @@ _SETTINGS = re.compile(
 )
 # Without -P, the modules beside the script would hide any of the same name, such as numbers.
 _SERVER = [sys.executable, "-P", str(Path(__file__).with_name("kernel_server.py"))]
+_ALONE = [sys.executable, "-m", "ipykernel_launcher"]
+_SETUP = [
+    "--ext=exactbayes_tools.publishing.kernel_setup",
+    "--InteractiveShellApp.reraise_ipython_extension_failures=True",
+]
+# The address of the server, while there is one.
 _servers: list[str] = []
 
 
@@ -50,8 +59,9 @@ def forking() -> Iterator[None]:
 def manager(folder: Path) -> AsyncKernelManager:
     """Return the manager of a kernel in this very Python, even if another is called python3."""
     kernel = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-    if _servers and kernel.kernel_spec:
-        kernel.kernel_spec.argv = [*_SERVER, _servers[-1], "-f", "{connection_file}"]
+    if kernel.kernel_spec:
+        program = [*_SERVER, _servers[-1]] if _servers else _ALONE
+        kernel.kernel_spec.argv = [*program, "-f", "{connection_file}", *_SETUP]
     if os.name == "posix":
         # Socket files leave no port open, and none for kernels to race for.
         kernel.transport, kernel.ip = "ipc", str(folder / ".kernel")
@@ -69,6 +79,8 @@ def environment(folder: Path) -> dict[str, str]:
         "MPL_IGNORE_SYSTEM_FONTS": "1",
         # SymPy's choices follow the order of its sets.
         "PYTHONHASHSEED": "0",
+        # The debugger, which nothing uses, would print advice.
+        "PYDEVD_DISABLE_FILE_VALIDATION": "1",
         # Progress goes to stderr, which stops a build.
         "TQDM_DISABLE": "1",
         # Chapters run side by side, so threads inside each would only compete.

@@ -1,7 +1,7 @@
 """Import the heavy packages once, and fork each page's kernel from the result.
 
-Those imports are a quarter of a build. `kernel.forking` runs this file as a script. What Jupyter
-starts for a page is then only a stand-in, and the stand-in and its kernel end together.
+`kernel.forking` runs this file as a script. What Jupyter then starts for a page is only a stand-in:
+it asks the server for a kernel, and the two end together.
 """
 
 import gc
@@ -14,14 +14,21 @@ import sys
 import threading
 from importlib import import_module
 
-# Not pandas, which chooses how to show a table by whether it is imported in a notebook.
-PACKAGES = ("ipykernel.kernelapp", "matplotlib.pyplot", "scipy.stats", "sympy")
+# What most pages import, directly or not. SymPy's `simplify` wants its units.
+PACKAGES = (
+    "exactbayes.explorers",
+    "exactbayes_tools.publishing.checks",
+    "exactbayes_tools.publishing.kernel_setup",
+    "formulaic",
+    "ipykernel.debugger",
+    "ipykernel.kernelapp",
+    "scipy.stats",
+    "sympy.physics.units",
+)
 
 
 def serve(listener: socket.socket) -> None:
     """Fork a kernel for each stand-in that calls, until the build closes standard input."""
-    # A kernel would set this before Matplotlib read it.
-    os.environ["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"
     gc.set_threshold(200_000)
     for package in PACKAGES:
         import_module(package)

@@ -9,12 +9,16 @@ from types import SimpleNamespace
 from typing import Any
 
 import myst_nb.core.execute
+import nbformat
 import pybtex.plugin
 import sphinx.builders
+from docutils import nodes
 from jupyter_client import KernelManager
+from myst_nb.core import render
 from myst_nb.core.execute import inline
 from myst_nb.sphinx_ import HideInputCells
 from nbformat import NotebookNode
+from nbformat.v4 import new_notebook
 from sphinx.application import Sphinx
 from sphinx.errors import SphinxError
 
@@ -72,6 +76,28 @@ def _mend_bibliography(
         context["body"] = context["body"].replace('role="doc-biblioentry"', 'role="listitem"')
 
 
+def _load_before_forking(app: Sphinx, *_: Any) -> None:
+    """Fill the caches that each page's process would otherwise fill for itself."""
+    nbformat.validate(new_notebook())
+    render.load_renderer(app.config.nb_render_plugin)
+    render.load_mime_renders()
+
+
+def _cut_loose(app: Sphinx, doctree: nodes.document) -> None:
+    """Sphinx pickles its environment after each page, and with it all that a node points to."""
+    # The list of exercises needs only their titles, and would hold every page read so far.
+    for entry in getattr(app.env, "sphinx_exercise_registry", {}).values():
+        if entry["docname"] == app.env.docname:
+            title = entry["node"][0].deepcopy()
+            for part in title.findall():
+                part.document = None
+            entry["node"] = entry["node"].copy()
+            entry["node"].append(title)
+    # What autodoc writes belongs to a document of its own, which holds the environment.
+    for part in doctree.findall(include_self=False):
+        part.document = doctree
+
+
 def _write_without_waste(app: Sphinx, builder: Any) -> None:
     # Sphinx would unpickle a whole page for each reference to one of its figures or exercises.
     remembering = SimpleNamespace(**vars(app.env), get_doctree=cache(app.env.get_doctree))
@@ -96,5 +122,7 @@ def patch_sphinx(app: Sphinx) -> None:
         app.extensions[name].parallel_read_safe = True
     # folds.py folds the cells, as it does everything else.
     app.registry.post_transforms.remove(HideInputCells)
+    app.connect("env-before-read-docs", _load_before_forking)
+    app.connect("doctree-read", _cut_loose, priority=900)
     app.connect("write-started", _write_without_waste)
     app.connect("html-page-context", _mend_bibliography)

@@ -12,6 +12,8 @@ from exactbayes_tools.publishing.checks.reader import Reader, plain_name
 from exactbayes_tools.publishing.checks.statements import Statement, Tokens, statements, tokenise
 from exactbayes_tools.publishing.pages import Display
 
+Point = dict[sp.Symbol, sp.Number]
+
 _DIGITS = 25
 _TOLERANCE = 1e-10
 _COUNTS = {"k": (5, 9), "m": (6, 12), "n": (6, 12), "N": (40, 60), "nu": (6, 12), "p": (2, 4)}
@@ -64,18 +66,19 @@ class Claim:
                 raise _differ(printed, derived)
             printed, derived = (e.replace(sp.Integral, _integrand) for e in (printed, derived))
         names = sorted(symbol.name for symbol in printed.free_symbols | derived.free_symbols)
+        sides = [side.replace(_is_unknown_function, _stand_in) for side in (printed, derived)]
         rng = random.Random(0)
         for _ in range(3):
             point = self._draw(names, rng)
-            ours, theirs = _values(printed, point), _values(derived, point)
             if varying:
                 moved = point | self._draw(varying, rng)
-                ours = [a / b for a, b in zip(ours, _values(printed, moved), strict=True)]
-                theirs = [a / b for a, b in zip(theirs, _values(derived, moved), strict=True)]
+                ours, theirs = (_ratios(side, point, moved) for side in sides)
+            else:
+                ours, theirs = (_values(side, point) for side in sides)
             if len(ours) != len(theirs) or not all(map(_close, ours, theirs)):
                 raise _differ(printed, derived)
 
-    def _draw(self, names: Iterable[str], rng: random.Random) -> dict[sp.Symbol, sp.Number]:
+    def _draw(self, names: Iterable[str], rng: random.Random) -> Point:
         point = {}
         for name in names:
             low, high = self.ranges.get(name) or _COUNTS.get(name, (0.2, 0.8))
@@ -178,10 +181,19 @@ def _integrand(integrand: sp.Expr, *_: sp.Tuple) -> sp.Expr:
     return integrand * law("integral", 1)
 
 
-def _values(expression: Any, point: Mapping[sp.Symbol, sp.Number]) -> list[Any]:
-    general = expression.replace(lambda part: isinstance(part, AppliedUndef), _stand_in)
-    value = general.subs(point).evalf(_DIGITS)
+def _values(expression: Any, point: Point) -> list[Any]:
+    # `subs` would rebuild the whole expression for each symbol in turn.
+    value = expression.xreplace(point).evalf(_DIGITS)
     return list(value) if isinstance(value, sp.MatrixBase) else [value]
+
+
+def _ratios(expression: Any, point: Point, moved: Point) -> list[Any]:
+    pairs = zip(_values(expression, point), _values(expression, moved), strict=True)
+    return [here / there for here, there in pairs]
+
+
+def _is_unknown_function(part: sp.Basic) -> bool:
+    return isinstance(part, AppliedUndef)
 
 
 def _stand_in(call: AppliedUndef) -> sp.Expr:
