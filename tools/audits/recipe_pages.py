@@ -44,14 +44,23 @@ def _compiled(label: str) -> list[CodeType]:
 def follow(label: str, table: Any, **marked: Any) -> SimpleNamespace:
     """Run a recipe on a table, with these names in its marked cell, and show nothing.
 
-    The result has the recipe's names, and as ``reported`` each posterior that it put in words.
+    The result has the recipe's names, and as ``reported`` each posterior that it put in words,
+    or the ends of its likelihood interval if the recipe asked for that.
     """
+    reported = []
+
+    def in_words(posterior: Any, *, by_likelihood: bool = False) -> str:
+        reported.append(posterior.likelihood_interval() if by_likelihood else posterior)
+        return ""
+
     setup, steps = _compiled(label)
-    names: dict[str, Any] = {"reported": []}
+    names: dict[str, Any] = {}
     exec(setup, names)
-    names |= LEFT_EMPTY | marked | {"table": pd.DataFrame(table), "show": Mock(), "report": Mock()}
-    names["in_words"] = lambda posterior, **_: names["reported"].append(posterior) or ""
+    # Among so many simulated tables, some last row would be taken for a row of means.
+    names["start"](check_totals=False)
+    names |= LEFT_EMPTY | marked | {"table": pd.DataFrame(table)}
+    names |= {"in_words": in_words, "show": Mock(), "report": Mock()}
     if "effect" in marked:
         names["effect"] = names[marked["effect"]]
     exec(steps, names)
-    return SimpleNamespace(**names)
+    return SimpleNamespace(**names, reported=reported)
