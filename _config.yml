@@ -78,7 +78,8 @@ sphinx:
       papersize: a4paper
       pointsize: 11pt
       extraclassoptions: openany
-      figure_align: H
+      # A figure that does not fit waits for the next page, and the text fills the gap.
+      figure_align: "!ht"
       fncychap: ""
       fontpkg: |
         \setmainfont{FreeSerif}[Extension=.otf, ItalicFont=*Italic, BoldFont=*Bold, BoldItalicFont=*BoldItalic]

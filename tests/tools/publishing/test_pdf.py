@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 from sphinx.util import texescape
 
-from exactbayes_tools.publishing.pdf import tabular
+import exactbayes as eb
+from exactbayes_tools.publishing.pdf import printed_output, tabular
 
 
 def test_a_table_keeps_its_columns_and_its_text_stays_text():
@@ -19,6 +20,17 @@ def test_a_table_keeps_its_columns_and_its_text_stays_text():
         r"{a\_1} & {x} & {−1} & {3} \\",
         r" & {y} & {2} & {4} \\",
     ]
+
+
+def test_a_result_is_printed_with_its_model_and_prior():
+    texescape.init()
+    eggs = eb.load("cuckoos").rename(columns={"length": "length_%"})
+    heading, _, table = printed_output(
+        eb.correlation(eggs["length_%"], eggs.breadth)._repr_html_()
+    ).partition(r"\outputtable")
+    assert r"length\_\%" in heading
+    assert r"\newline Prior: uniform" in heading
+    assert "median" in table
 
 
 @pytest.mark.skipif(

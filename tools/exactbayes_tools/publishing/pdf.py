@@ -17,6 +17,10 @@ from exactbayes_tools.publishing.pages import is_plotting_code, targets
 _LINE = 85
 # The margins of a cell, in characters.
 _PADDING = 3
+# How far the library's reference indents a description, or a field within one, in characters.
+_INDENT = 8
+# Code of up to this many lines is not split between pages.
+_SHORT_CODE = 12
 
 
 def _latex(text: str) -> nodes.raw:
@@ -58,8 +62,19 @@ def tabular(html: str) -> str:
     return "\n".join([rf"\outputtable{{{width}}}{{", *lines, "}"])
 
 
+def printed_output(html: str) -> str:
+    """Typeset a cell's HTML output: any paragraphs, such as a result's heading, and any table."""
+    parts = []
+    for paragraph in BeautifulSoup(html, "html.parser").find_all("p"):
+        lines = [escape(line, "xelatex") for line in paragraph.stripped_strings]
+        parts.append(r"\outputtext{" + r"\newline ".join(lines) + "}")
+    if "<table" in html:
+        parts.append(tabular(html))
+    return "\n\\nopagebreak\n".join(parts)
+
+
 class Outputs(SphinxPostTransform):
-    """Print a DataFrame as a table, and leave out the code that only draws a figure."""
+    """Print a result as text and a table, and leave out the code that only draws a figure."""
 
     formats = ("latex",)
     # Before MyST-NB chooses among the forms of an output.
@@ -77,8 +92,8 @@ class Outputs(SphinxPostTransform):
             forms = {form.get("mime_type"): form for form in node.findall(nodes.container, False)}
             if node.get("nb_element") == "mime_bundle" and "image/png" not in forms:
                 html = forms["text/html"].astext() if "text/html" in forms else ""
-                if "<table" in html:
-                    node.replace_self(_latex(tabular(html)))
+                if output := printed_output(html):
+                    node.replace_self(_latex(output))
 
 
 class Widths(SphinxPostTransform):
@@ -98,9 +113,10 @@ class Widths(SphinxPostTransform):
         for table in list(self.document.findall(nodes.table)):
             rows = [[_printed(cell) for cell in row] for row in table.findall(nodes.row)]
             columns = list(zip(*rows, strict=True))
-            if sum(max(map(len, column)) for column in columns) > _LINE:
-                shares = _shares(columns)
-                spec = "".join(rf"W{{{share}}}{{{sum(shares)}}}" for share in shares)
+            line = _LINE - _INDENT * _depth(table)
+            if sum(max(map(len, column)) for column in columns) > line:
+                shares = _shares(columns, line)
+                spec = "".join(rf"P{{{share}}}{{{sum(shares)}}}" for share in shares)
                 table.parent.insert(table.parent.index(table), addnodes.tabular_col_spec(spec=spec))
                 table["classes"].append("longtable")
         for cell in self.document.findall(nodes.entry):
@@ -115,12 +131,38 @@ def _printed(cell: nodes.Node) -> str:
     return re.sub(r"\\[a-zA-Z]+|[{}^_]", "", cell.astext())
 
 
-def _shares(columns: list[tuple[str, ...]]) -> list[int]:
-    """Give each column room for its longest word, and divide the rest by its longest cell."""
+def _depth(node: nodes.Node) -> int:
+    """Count the descriptions and fields that hold a node."""
+    if node.parent is None:
+        return 0
+    return _depth(node.parent) + isinstance(node, addnodes.desc_content | nodes.field_body)
+
+
+def _shares(columns: list[tuple[str, ...]], line: int) -> list[int]:
+    """Give each column room for its longest word, and divide the rest by how much it holds."""
     words = [max(map(len, " ".join(column).split()), default=0) + _PADDING for column in columns]
-    cells = [max(map(len, column)) for column in columns]
-    spare = max(_LINE - sum(words), 0) / sum(cells)
-    return [round(word + spare * cell) for word, cell in zip(words, cells, strict=True)]
+    lengths = [sum(map(len, column)) for column in columns]
+    spare = max(line - sum(words), 0) / sum(lengths)
+    return [round(word + spare * length) for word, length in zip(words, lengths, strict=True)]
+
+
+class Boxes(SphinxPostTransform):
+    """Keep each box, and each short piece of code, on one page."""
+
+    formats = ("latex",)
+    default_priority = 810
+
+    def run(self, **options: Any) -> None:
+        for node in list(filter(_is_unbroken, self.document.findall(nodes.Element))):
+            kind = next(iter(node["classes"]), "")
+            start = _latex(rf"\begin{{unbroken}}{{{kind}}}")
+            node.parent.replace(node, [start, node, _latex(r"\end{unbroken}")])
+
+
+def _is_unbroken(node: nodes.Node) -> bool:
+    if isinstance(node, nodes.literal_block):
+        return len(node.astext().splitlines()) <= _SHORT_CODE
+    return isinstance(node, nodes.admonition | nodes.note | nodes.warning | addnodes.seealso)
 
 
 class References(SphinxPostTransform):
@@ -180,6 +222,10 @@ class Structure(SphinxPostTransform):
             else:
                 book += _latex(r"\appendices")
             book += part.children
+        for section in list(book.findall(nodes.section)):
+            # So that an examination can be handed out without its answers.
+            if section[0].astext() == "Mark scheme":
+                section.parent.insert(section.parent.index(section), _latex(r"\clearpage"))
         if solutions := [self._solutions(page) for page in self._pages_with_solutions()]:
             book += [_latex(r"\appendices"), _section("Solutions to the exercises", *solutions)]
 
@@ -202,6 +248,6 @@ class Structure(SphinxPostTransform):
 
 def setup(app: Sphinx) -> dict[str, Any]:
     """Add the transforms, which only the LaTeX builder runs."""
-    for transform in (Outputs, References, Structure, Widths):
+    for transform in (Outputs, References, Structure, Widths, Boxes):
         app.add_post_transform(transform)
     return {"parallel_read_safe": True, "parallel_write_safe": True}
