@@ -19,7 +19,6 @@ from exactbayes._inputs.predictors import Predictor, Values, Variable
 
 _MOST_COEFFICIENTS = 5_000
 _MOST_ENTRIES = 250_000_000
-_MANY_LEVELS = 30
 Evaluated = Mapping[Predictor, NDArray[Any]]
 
 
@@ -40,10 +39,15 @@ class Block:
         ]
 
     def coded(self, evaluated: Evaluated, rows: int) -> Floats:
-        """Return these columns alone."""
-        matrix = np.zeros((rows, self.width))
-        self.fill(matrix, evaluated)
-        return matrix
+        """Return these columns: every product of one from each predictor, the first fastest."""
+        columns = np.ones((1, rows))
+        for predictor, full_rank in self.full_rank.items():
+            own = evaluated[predictor].T
+            if predictor.levels:
+                levels = np.arange(len(predictor.levels))
+                own = own == np.delete(levels, [] if full_rank else predictor.baseline)[:, None]
+            columns = (own[:, None] * columns).reshape(len(own) * len(columns), rows)
+        return columns.T
 
     def names(self) -> list[str]:
         each = [
@@ -54,29 +58,6 @@ class Block:
         ]
         # The first predictor varies fastest, as in R.
         return [":".join(parts[::-1]) or "intercept" for parts in product(*each[::-1])]
-
-    def fill(self, matrix: Floats, evaluated: Evaluated) -> None:
-        """Write these columns into a matrix of zeros, touching only what indicators select."""
-        # A category selects one column in each row, and a covariate multiplies out its own.
-        # ``stride`` is the distance between the columns of one predictor's neighbouring levels.
-        products = [(0, np.ones(1))]
-        selected: Any = 0
-        stride = 1
-        for predictor, full_rank in self.full_rank.items():
-            values = evaluated[predictor]
-            if predictor.levels:
-                omitted = len(predictor.levels) if full_rank else predictor.baseline
-                selected = selected + stride * np.maximum(values - (values >= omitted), 0)
-                values = (values != omitted)[:, None]
-            products = [
-                (offset + stride * j, so_far * column)
-                for offset, so_far in products
-                for j, column in enumerate(values.T)
-            ]
-            stride *= len(predictor.suffixes) + full_rank
-        rows = np.arange(len(matrix)) if np.ndim(selected) else slice(None)
-        for offset, column in products:
-            matrix[rows, offset + selected] = column
 
 
 class Coder:
@@ -177,23 +158,12 @@ class Coder:
             found.append(known[name])
         return found
 
-    def many_levels(self) -> tuple[Column, slice] | None:
-        """Return the category whose many levels are best fitted by centring, with its columns."""
-        found = [
-            (Column(each.name, each.observed, None, each.levels), block.columns)
-            for block in self.blocks
-            for each, full_rank in block.full_rank.items()
-            if len(block.full_rank) == 1 and not each.baseline
-            if len(each.levels) >= _MANY_LEVELS and full_rank != self.intercept
-        ]
-        return max(found, key=lambda pair: len(pair[0].levels), default=None)
-
     def _assemble(self, evaluated: Evaluated, rows: int) -> Floats:
         # Empty cells may yet bring the columns of an interaction within the limit.
         check_size(rows, self.width, self.predictors, slack=10)
         matrix = np.zeros((rows, self.width), order="F")
         for block in self.blocks:
-            block.fill(matrix[:, block.columns], evaluated)
+            matrix[:, block.columns] = block.coded(evaluated, rows)
         return matrix
 
 

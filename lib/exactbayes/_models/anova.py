@@ -3,37 +3,38 @@
 Each mean is ȳ + s t / √n, with one t distribution on N - k degrees of freedom.
 """
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from exactbayes._inputs.arrays import Floats, Integers
+from exactbayes._inputs.arrays import EPSILON, Floats, Integers
 from exactbayes._inputs.columns import (
     NanPolicy,
     complete_rows,
     labels,
     numbers,
     read_weights,
+    standardise,
 )
-from exactbayes._integrate.grid import POINT
+from exactbayes._integrate.grid import POINT, Grid
 from exactbayes._models.fit import variance_components
-from exactbayes._models.linear.algebra import GroupMeans
+from exactbayes._models.linear.least_squares import split
 from exactbayes._models.linear.model import (
     REFERENCE_PRIOR,
-    Quantities,
     draws_table,
     read_draws,
     two_values_note,
 )
 from exactbayes._posteriors.display import About, Posteriors, Tabulated
-from exactbayes._posteriors.mixture import Mixtures, student_mixture
+from exactbayes._posteriors.mixture import Mixtures, variance_mixture
 from exactbayes._posteriors.posterior import Posterior
-from exactbayes._posteriors.students import Students
+from exactbayes._posteriors.students import Students, StudentT
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -41,31 +42,36 @@ class Anova(Tabulated):
     """The posterior of several means, as `anova` returns it."""
 
     _levels: tuple[Hashable, ...]
-    _fit: GroupMeans
     _y: Floats
     _groups: Integers
+    _sizes: Integers
+    # The groups' means less the first value of y, so that their differences keep every digit.
+    _offsets: Floats
+    _s: float
     about: About = field(kw_only=True)
 
     @cached_property
     def means(self) -> Posteriors:
         """The posterior of each group's mean, by label."""
-        return Mixtures(self._levels, POINT, partial(_means, self._fit), self.about, "mean of ")
+        return Mixtures(self._levels, POINT, self._students, self.about, "mean of ")
 
     @property
     def variance(self) -> Posterior:
         """The posterior of the variance within groups."""
-        return self._fit.variance().described(self.about)
+        return variance_mixture("residual variance", POINT, self._scale, self.df, 1).described(
+            self.about
+        )
 
     @property
     def df(self) -> int:
         """The degrees of freedom within groups, which are rows less groups."""
-        return int(self._fit.df)
+        return len(self._y) - len(self._levels)
 
     @property
     def f(self) -> float:
         """The F statistic, the mean square between groups over that within them."""
-        sizes = self._fit.sizes
-        offsets = self._fit.offsets / self._fit.posterior.s
+        sizes = self._sizes
+        offsets = self._offsets / self._s
         return float(sizes @ (offsets - np.average(offsets, weights=sizes)) ** 2) / (len(sizes) - 1)
 
     @property
@@ -81,7 +87,7 @@ class Anova(Tabulated):
     def table(self) -> pd.DataFrame:
         """The classical table of sums of squares, degrees of freedom and mean squares."""
         df = np.array([len(self._levels) - 1, self.df])
-        squares = np.array([self.f, 1]) * self._fit.posterior.s**2
+        squares = np.array([self.f, 1]) * self._s**2
         columns = {"sum of squares": df * squares, "df": df, "mean square": squares}
         return pd.DataFrame(columns, index=["between", "within"])
 
@@ -91,8 +97,14 @@ class Anova(Tabulated):
         ``weights`` has one number for each group in the order of `means`, or is a dict from some
         labels to numbers. Weights that sum to zero compare groups, but they need not.
         """
-        quantity = Quantities(self._fit, read_weights(weights, self._levels)[None], ())
-        return student_mixture("contrast", POINT, quantity).described(self.about)
+        weights = read_weights(weights, self._levels)
+        total = weights.sum()
+        # Thirds do not cancel exactly, and their remainder would multiply a large grand mean.
+        if abs(total) <= 2 * EPSILON * np.abs(weights).sum():
+            total = 0
+        centre = float(total * self._y[0] + weights @ self._offsets)
+        scale = self._s * math.hypot(*weights / np.sqrt(self._sizes))
+        return StudentT("contrast", self.df, centre, scale).described(self.about)
 
     def draws(self, size: int, *, rng: Any = None) -> pd.DataFrame:
         """Return independent draws of the means, by label, and the variance, drawn jointly.
@@ -100,10 +112,9 @@ class Anova(Tabulated):
         ``rng`` is a seed or a generator.
         """
         count, generator = read_draws(size, rng)
-        fit = self._fit
-        _, sigma = fit.posterior.draw(generator, count)
-        errors = generator.standard_normal((count, len(self._levels))) / np.sqrt(fit.sizes)
-        means = fit.origin + (fit.offsets + sigma[:, None] * errors)
+        sigma = self._s * np.sqrt(self.df / generator.chisquare(self.df, (count, 1)))
+        errors = generator.standard_normal((count, len(self._levels))) / np.sqrt(self._sizes)
+        means = self._y[0] + (self._offsets + sigma * errors)
         return draws_table(self._levels, np.column_stack([means, sigma]))
 
     def log_bayes_factor(self, *, scale: float = 0.5) -> float:
@@ -123,18 +134,19 @@ class Anova(Tabulated):
         # That alternative is the model of one random term, with a proper prior for its ratio.
         return variance_components(self._y, self._groups).log_bayes_factor(scale=scale)
 
+    def _scale(self, grid: Grid) -> Floats:
+        return np.array([self._s])
+
+    def _students(self, grid: Grid, which: Integers) -> Students:
+        scale = self._s / np.sqrt(self._sizes[which, None])
+        return Students(self._y[:1], self._offsets[which, None], scale, self.df)
+
     def _rows(self) -> Any:
         return [*self._levels, "(residual variance)"]
 
     def _quantiles(self, count: int, levels: Sequence[float]) -> Floats:
         means = self.means._quantiles(min(count, len(self._levels)), levels)
         return np.vstack([means, self.variance.ppf(levels)])[:count]
-
-
-def _means(fit: GroupMeans, _: Any, which: Any) -> Students:
-    scale = fit.posterior.s / np.sqrt(fit.sizes[which, None])
-    origin = np.full(len(which), fit.origin)
-    return Students(origin, fit.offsets[which, None], scale, fit.df)
 
 
 def anova(y: Any, groups: Any, *, nan_policy: NanPolicy = "raise") -> Anova:
@@ -193,7 +205,7 @@ def anova(y: Any, groups: Any, *, nan_policy: NanPolicy = "raise") -> Anova:
     """
     columns = [numbers(y, "y"), labels(groups, "groups")]
     response, group = complete_rows(columns, nan_policy)
-    levels = group.levels or ()
+    levels = group.levels
     n = len(response.values)
     k = len(levels)
     if k < 2:
@@ -208,5 +220,14 @@ def anova(y: Any, groups: Any, *, nan_policy: NanPolicy = "raise") -> Anova:
         )
     model = f"Means of {response.name} by {group.name}, with one variance"
     about = About(model, REFERENCE_PRIOR, n, len(columns[0].values) - n, two_values_note(response))
-    fit = GroupMeans(response.values, np.empty((n, 0)), levels, group, slice(0, k))
-    return Anova(levels, fit, response.values.copy(), group.values, about=about)
+    values = response.values.copy()
+    offsets, deviations = split([values], group.values, values[:1])
+    _, spread, _ = standardise(deviations[:, 0])
+    if spread <= 2 * EPSILON * np.sqrt(n) * np.abs(values).max():
+        raise ValueError(
+            f"The means are an exact fit: y is constant at every level of {group.name}, so the "
+            "posterior is improper. Give the separate measurements, not their group's mean."
+        )
+    sizes = np.bincount(group.values)
+    s = spread / (n - k) ** 0.5
+    return Anova(levels, values, group.values, sizes, offsets[:, 0], s, about=about)

@@ -20,8 +20,10 @@ from exactbayes._posteriors.display import Tabulated
 # As a step, a side leaves a pair (lower, upper) in order or reverses it.
 BELOW = 1
 ABOVE = -1
-# The log odds beyond which a posterior of limited accuracy is continued as a power law.
+# The log odds beyond which a posterior is continued as a power law, if its accuracy is limited
+# and if it is not.
 _REACH = 20.0
+_EXACT_REACH = 300.0
 
 
 class Distribution(Tabulated, ABC):
@@ -178,7 +180,7 @@ class Distribution(Tabulated, ABC):
     @property
     def _reach(self) -> Floats:
         """The log odds beyond which quantiles lose their digits, and follow a power law."""
-        return np.array([-1, 1]) * (_REACH if self.accuracy else np.inf)
+        return np.array([-1, 1]) * (_REACH if self.accuracy else _EXACT_REACH)
 
 
 def _unwrapped(values: Any) -> Any:

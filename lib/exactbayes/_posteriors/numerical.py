@@ -21,6 +21,8 @@ from exactbayes._posteriors.posterior import Posterior
 # The first table keeps relative accuracy down to this tail; deeper ones are made when asked for.
 _BULK = 1e-6
 _DEPTHS = (_BULK, 1e-20, 1e-80, 1e-305)
+# With this many moments, what the first table leaves out is 1e-12 of the variance.
+_LIGHT_TAIL = 8
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -55,47 +57,20 @@ class Numerical(Posterior):
         return Table(self.continued_log_density, self.edges, (_BULK, _BULK), self.noise)
 
     def mean(self) -> float:
-        if self.tail_index <= 1:
-            return np.inf
-        return float(self.moments[0] if self.moments else self.loc + self.scale * self._mean_of_g)
+        return float(self._moments[0]) if self._moments and self.tail_index > 1 else super().mean()
 
     def std(self) -> float:
-        if self.tail_index <= 2:
-            return np.nan if self.tail_index <= 1 and np.isinf(self.support()).all() else np.inf
-        if self.moments:
-            return float(self.moments[1])
-        return float(self.scale * self._root_moment(2, self._mean_of_g))
+        return float(self._moments[1]) if self._moments and self.tail_index > 2 else super().std()
 
     @cached_property
-    def _mean_of_g(self) -> float:
-        median = self.coordinate.forward(self._median_u)
-        return median + self._root_moment(1, median)
-
-    @cached_property
-    def _median_u(self) -> float:
-        return self.table.ppf(np.array([0.5]))[0]
-
-    @np.errstate(all="ignore")
-    def _root_moment(self, power: int, centre: float) -> float:
-        """Return the root of a moment of g(u) about a centre.
-
-        A heavy tail counts for far more than its probability. So the points come from a table of
-        the density tilted by a power of g′, which grows as g does, and follows that tail out.
-        """
-        g, _, log_jacobian, reach = self.coordinate
-
-        def log_tilt(u: Floats) -> Floats:
-            return np.logaddexp(0, log_jacobian(u) - log_jacobian(self._median_u))
-
-        def log_tilted(u: Floats) -> Floats:
-            return self.continued_log_density(u) + power * log_tilt(u)
-
-        tilted = Table(log_tilted, self.table.edges, (_BULK, _BULK), self.noise)
-        u, weights = tilted.nodes()
-        u = u.clip(-reach, reach)
-        log_unit = (tilted.log_total - self.table.log_total) / power
-        untilted = (g(u) - centre) * np.exp(-log_tilt(u))
-        return np.exp(log_unit) * (weights @ untilted**power) ** (1 / power)
+    def _moments(self) -> Sequence[float]:
+        """The mean and standard deviation, unless a heavy tail takes them beyond the table."""
+        if self.moments or self.tail_index < _LIGHT_TAIL:
+            return self.moments
+        u, weights = self.table.nodes()
+        g = self.coordinate.forward(u)
+        mean = np.average(g, weights=weights)
+        return self.loc + self.scale * mean, self.scale * np.sqrt(weights @ (g - mean) ** 2)
 
     def continued_log_density(self, u: Floats) -> Floats:
         """Return the log density of u, continued as a power law where x would overflow."""

@@ -137,6 +137,19 @@ class Posterior(Distribution):
             raise ValueError(f"{self.name} has no probability between {low:g} and {high:g}.")
         return total / share
 
+    def mean(self) -> float:
+        """Return the mean, which is ``inf`` if the tails are too heavy for one."""
+        return self.moment(1)
+
+    def std(self) -> float:
+        """Return the standard deviation, or ``inf`` or ``nan`` if there is none, as in SciPy."""
+        if self.tail_index <= 2:
+            return np.nan if max(self._tail_indices) <= 1 else np.inf
+        mean = self.mean()
+        # In units of the bulk's width, no square overflows.
+        unit = self._bulk[1]
+        return float(unit * np.sqrt(self.expect(lambda y: ((y - mean) / unit) ** 2)))
+
     def moment(self, order: int) -> float:
         """Return the mean of a whole power of the quantity, which is infinite if it diverges."""
         power = one_count(order, "order")
@@ -232,7 +245,7 @@ class Posterior(Distribution):
 
 
 class TransformedPosterior(Transformed, Posterior):
-    """A function of one posterior, whose moments are integrals over its quantiles."""
+    """A function of one posterior."""
 
     original: Posterior
 
@@ -251,17 +264,6 @@ class TransformedPosterior(Transformed, Posterior):
             ends = self.function(np.array(self.original.likelihood_interval(confidence)))
         low, high = sorted(ends.tolist())
         return low, high
-
-    def mean(self) -> float:
-        return self.moment(1)
-
-    def std(self) -> float:
-        if self.tail_index <= 2:
-            return np.nan if max(self._tail_indices) <= 1 else np.inf
-        mean = self.mean()
-        # In units of the bulk's width, no square overflows.
-        unit = self._bulk[1]
-        return float(unit * np.sqrt(self.expect(lambda y: ((y - mean) / unit) ** 2)))
 
 
 def reaching_zero(posterior: Posterior, log_prior: LogDensity) -> Any:

@@ -1,162 +1,171 @@
-"""The algebra of models with no random terms, whose grid is a single node (Chapters 8 and 9).
+"""The one linear model: whatever its random terms, a regression once their variances are given.
 
-Any weighted sums of the coefficients are L β = L b + s L R⁻¹ t. A category with many levels is
-eliminated by centring: given the slopes, each level is its group's mean less theirs, with the
-variance σ²/n.
+With rows of covariance σ²V, generalised least squares gives (Chapters 8, 12 and 18)
+
+    b = (X'V⁻¹X)⁻¹X'V⁻¹y,    S = (y - Xb)'V⁻¹(y - Xb),    σ² = S/χ²,    β ~ N(b, σ²(X'V⁻¹X)⁻¹).
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import linalg
 
-from exactbayes._inputs.arrays import EPSILON, Floats, Integers
-from exactbayes._inputs.columns import Column
+from exactbayes._inputs.arrays import Floats, Integers, in_pieces
 from exactbayes._integrate.grid import POINT, Grid
-from exactbayes._models.linear.least_squares import (
-    Factor,
-    LinearPosterior,
-    collinear,
-    factorise,
-    lengths,
-    split,
-)
+from exactbayes._models.linear.least_squares import Factor, LinearPosterior, lengths
 from exactbayes._posteriors.mixture import variance_mixture
 from exactbayes._posteriors.posterior import Posterior
 from exactbayes._posteriors.students import Students
 
 # For each random term, each quantity's level (-1 for a new one) and its weight on that effect.
 Random = Sequence[tuple[Integers, Floats]]
+# Gives independent errors of some shape, with a first axis for the points; zeros give a mean.
+Errors = Callable[[Any], Floats]
 
 
-def new_level(count: int, weight: float = 0) -> tuple[Integers, Floats]:
-    """Return a term's part in quantities that give a new level this weight, by default none."""
-    return np.full(count, -1), np.full(count, weight)
+class Scaling(NamedTuple):
+    """y = centre + unit · (basis @ start + the response that is fitted).
+
+    Taking out a first fit keeps large coefficients from cancelling afresh at every node.
+    """
+
+    centre: float
+    unit: float
+    start: Floats
+
+
+class GivenCoefficients(NamedTuple):
+    """Sums of coefficients and effects, once β, σ² and the ratios are given.
+
+    Each is normal, with the mean ``constant + weights @ β`` for β in the basis, and the variance
+    ``variance * σ²``. These have a first axis for the nodes, unless all the nodes agree.
+    ``tail_index`` is the first moment of each sum that a large ratio makes infinite.
+    """
+
+    weights: Floats
+    constant: Floats | float
+    variance: Floats
+    tail_index: Any
 
 
 class Algebra(ABC):
-    """What a design has to know for its model to have coefficients, contrasts and predictions."""
+    """A design and a response, fitted in a basis for X and in a unit of their own.
+
+    A *point* fixes all the variance parameters, in whatever form suits the algebra. An array of
+    points has one to a row. With no random terms a point is empty, and the grid is one node.
+    """
 
     grid: Grid = POINT
+    scaling: Scaling
     df: float
+    # Takes weights on the coefficients to weights on the basis.
+    in_basis: Callable[[Floats], Floats]
+    # How many numbers it takes to find the effects at one point.
+    _cost = 0
+
+    def _draw_points(self, size: int, rng: np.random.Generator) -> Floats:
+        """Draw points from their posterior."""
+        return np.empty((size, 0))
+
+    def _parameters(self, points: Floats) -> Floats:
+        """Return the ratios, and then any correlations, at each point."""
+        return np.exp(points)
 
     @abstractmethod
+    def _least_squares_at(self, points: Floats) -> LinearPosterior:
+        """Return the posterior of the basis's coefficients at each point."""
+
+    def _effects_at(self, points: Floats, beta: Floats, errors: Errors) -> Sequence[Floats]:
+        """Return each term's effects at each point, given β there and errors of variance σ²."""
+        return ()
+
+    def _given_coefficients(self, grid: Grid, rows: Floats, random: Random) -> GivenCoefficients:
+        """Return the law of ``rows @ β`` plus the weighted effects, at each node."""
+        return GivenCoefficients(self.in_basis(rows), 0, np.zeros(1), np.inf)
+
+    def least_squares(self, grid: Grid) -> LinearPosterior:
+        """Return the posterior of the basis's coefficients at each node."""
+        if grid not in self._fitted_grids:
+            self._fitted_grids[grid] = self._least_squares_at(grid.points)
+        return self._fitted_grids[grid]
+
     def students(self, grid: Grid, rows: Floats, random: Random, noise: bool) -> Students:
-        """Return ``rows @ β`` plus the weighted effects, plus a new residual if ``noise``."""
+        """Return ``rows @ β`` plus the weighted effects, plus a new residual if ``noise``.
 
-    @abstractmethod
+        Averaged over β and σ², each of their normal laws becomes a Student's t.
+        """
+        weights, constant, variance, tail_index = self._given_coefficients(grid, rows, random)
+        estimate, factor, s, df = self.least_squares(grid).of(weights)
+        unit = self.scaling.unit
+        scale = unit * s * np.hypot(lengths(factor), np.sqrt(variance + noise)).T
+        return Students(self._origin(rows), unit * (estimate + constant).T, scale, df, tail_index)
+
     def contrasts(self, rows: Floats) -> LinearPosterior:
         """Return the joint posterior of ``rows @ β`` at each node of the grid."""
-
-    @abstractmethod
-    def draws(self, size: int, rng: np.random.Generator, effects: bool) -> Floats:
-        """Return a row for each draw: β, σ, any ratios and correlations, and effects if asked."""
-
-    @abstractmethod
-    def residual_scale(self, grid: Grid) -> Floats:
-        """Return s at each node, in the unit of y."""
+        estimate, factor, s, df = self.least_squares(self.grid).of(self.in_basis(rows))
+        unit = self.scaling.unit
+        return LinearPosterior(self._origin(rows) + unit * estimate, factor, unit * s, df)
 
     def variance(self, name: str = "residual variance", weight: float = 1) -> Posterior:
         """Return the posterior of a multiple of σ²."""
-        return variance_mixture(name, self.grid, self.residual_scale, self.df, weight)
+        return variance_mixture(name, self.grid, self._residual_scale, self.df, weight)
 
     def mean_effects(self) -> Sequence[Floats]:
         """Return the posterior mean of each random term's effects."""
         return ()
 
-
-class _SingleNode(Algebra):
-    """A fit whose only unknown variance is σ². ``posterior`` is that of its scaled columns."""
-
-    posterior: LinearPosterior
-    _width: int
-
-    def students(self, grid: Grid, rows: Floats, random: Random, noise: bool) -> Students:
-        origin, joint = self._from_origin(rows)
-        scale = joint.s * np.hypot(lengths(joint.factor).T, noise)
-        return Students(origin, joint.estimate.T, scale, joint.df)
-
-    def contrasts(self, rows: Floats) -> LinearPosterior:
-        origin, joint = self._from_origin(rows)
-        return joint._replace(estimate=origin + joint.estimate)
-
     def draws(self, size: int, rng: np.random.Generator, effects: bool) -> Floats:
-        return np.column_stack(self.contrasts(np.eye(self._width)).draw(rng, size))
+        """Return a row for each draw: β, σ, any ratios and correlations, and effects if asked."""
+        _, unit, start = self.scaling
+        each = np.eye(len(start))
 
-    def residual_scale(self, grid: Grid) -> Floats:
-        return self.posterior.s
+        def at(points: Floats) -> Floats:
+            beta, sigma = self._least_squares_at(points).draw(rng, len(points))
 
-    @abstractmethod
-    def _from_origin(self, rows: Floats) -> tuple[Floats, LinearPosterior]:
-        """Return the part of ``rows @ β`` that is y's large mean, and the rest's posterior."""
+            def errors(shape: Any) -> Floats:
+                return (sigma * rng.standard_normal(shape).T).T
+
+            coefficients = self._origin(each) + unit * beta @ self.in_basis(each).T
+            by_term = self._effects_at(points, beta, errors) if effects else ()
+            columns = [coefficients, unit * sigma, self._parameters(points)]
+            return np.column_stack(columns + [unit * effect for effect in by_term])
+
+        points = self._draw_points(size, rng)
+        # Each point but an empty one has a factor of its own.
+        return in_pieces(at, points, 1 + points.shape[1] * each.size + effects * self._cost)
+
+    @cached_property
+    def _fitted_grids(self) -> dict[Grid, LinearPosterior]:
+        return {}
+
+    def _residual_scale(self, grid: Grid) -> Floats:
+        return self.scaling.unit * self.least_squares(grid).s
+
+    def _origin(self, rows: Floats) -> Floats:
+        """Return the part of ``rows @ β`` that was taken out of the response."""
+        centre, unit, start = self.scaling
+        return centre * rows[:, 0] + unit * (self.in_basis(rows) @ start)
 
 
-class LeastSquares(_SingleNode):
-    """A fit from the factor of X, with y as a last column."""
+class LeastSquares(Algebra):
+    """A fit with no random terms, from the factor of X with y as a last column."""
 
     def __init__(self, factor: Factor, df: float) -> None:
         self.factor = factor
         self.df = df
-        self.posterior = factor.posterior(df)
-        self._width = len(factor.scale) - 1
+        self.in_basis = factor.standard
+        self.scaling = Scaling(factor.shift[-1], factor.scale[-1], np.zeros(len(factor.scale) - 1))
 
-    def _from_origin(self, rows: Floats) -> tuple[Floats, LinearPosterior]:
-        return rows[:, 0] * self.factor.shift[-1], self.posterior.of(self.factor.standard(rows))
-
-
-class GroupMeans(_SingleNode):
-    """A fit with a level for each group, at the cost of its other columns alone.
-
-    The groups' columns of the matrix, in ``block``, are never read. ``offsets`` are the groups'
-    means of y less ``origin``, so that their differences keep every digit.
-    """
-
-    def __init__(
-        self, y: Floats, matrix: Floats, names: Sequence[Any], groups: Column, block: slice
-    ) -> None:
-        self.sizes = np.bincount(groups.values)
-        self.origin = y[0]
-        self._width = len(names)
-        self._block = block
-        self._intercept = block.stop - block.start < len(self.sizes)
-        self._others = np.delete(np.arange(len(names)), block)[self._intercept :]
-        columns = np.column_stack([matrix[:, self._others], y])
-        means, deviations = split([*columns.T], groups.values, columns[0])
-        factor = factorise(
-            deviations,
-            [names[j] for j in self._others],
-            intercept=False,
-            removed=np.abs(means + columns[0]).max(axis=0),
-            refusal=partial(_collinear_within, groups.name),
-        )
-        self.df = len(y) - len(names)
-        self.posterior = factor.posterior(self.df)
-        self.offsets = means[:, -1]
-        self._means = means[:, :-1]
-        self._first_row = columns[0, :-1].copy()
-        self._scale = factor.scale[:-1]
-
-    def _from_origin(self, rows: Floats) -> tuple[Floats, LinearPosterior]:
-        weights = rows[:, self._block]
-        total = weights.sum(axis=1)
-        # Thirds do not cancel exactly, and their remainder would multiply a large grand mean.
-        total[np.abs(total) <= 2 * EPSILON * np.abs(weights).sum(axis=1)] = 0
-        if self._intercept:
-            weights = np.column_stack([rows[:, 0] - total, weights])
-            total = rows[:, 0]
-        centred = rows[:, self._others] - total[:, None] * self._first_row - weights @ self._means
-        slopes = self.posterior.of(centred / self._scale)
-        estimate = slopes.estimate + weights @ self.offsets
-        factor = np.hstack([weights / np.sqrt(self.sizes), slopes.factor[0]])
-        return total * self.origin, slopes._replace(estimate=estimate, factor=factor[None])
+    def _least_squares_at(self, points: Floats) -> LinearPosterior:
+        *_, triangle, inverse = self.factor
+        estimate = linalg.solve_triangular(triangle[:-1, :-1], triangle[:-1, -1])
+        s = abs(triangle[-1, -1:]) / self.df**0.5
+        return LinearPosterior(estimate[None], inverse[None, :-1, :-1], s, self.df)
 
 
-def _collinear_within(grouping: str, names: list[str], column: int, others: list[str]) -> Any:
-    if names:
-        return collinear(names, column, [*others, grouping])
-    return ValueError(
-        f"The means are an exact fit: y is constant at every level of {grouping}, so the posterior "
-        "is improper. Give the separate measurements, not their group's mean."
-    )
+def new_level(count: int, weight: float = 0) -> tuple[Integers, Floats]:
+    """Return a term's part in quantities that give a new level this weight, by default none."""
+    return np.full(count, -1), np.full(count, weight)

@@ -10,7 +10,7 @@ from itertools import compress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack
 
 from exactbayes._inputs.arrays import EPSILON, Floats, Integers
 
@@ -37,9 +37,8 @@ class LinearPosterior(NamedTuple):
         whitened = np.linalg.solve(triangle.mT, (self.estimate / self.s[:, None])[..., None])
         return np.mean(whitened**2, axis=(1, 2))
 
-    def draw(self, rng: np.random.Generator, size: int | None = None) -> tuple[Floats, Floats]:
-        """Return β and σ, drawn once at each node, or ``size`` times at the only one."""
-        count = len(self.s) if size is None else size
+    def draw(self, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
+        """Return β and σ, drawn once at each node, or ``count`` times at the only one."""
         excess = self.df / rng.chisquare(self.df, count) if self.df < np.inf else 1
         sigma = self.s * np.sqrt(excess)
         noise = rng.standard_normal((len(self.s), count // len(self.s), self.factor.shape[-1]))
@@ -64,13 +63,6 @@ class Factor(NamedTuple):
     def in_basis(self, rows: Floats) -> Floats:
         """Return weights on the coefficients as weights on the orthonormal columns."""
         return self.standard(rows) @ self.inverse
-
-    def posterior(self, df: float) -> LinearPosterior:
-        """Return the posterior of the standard columns' coefficients, the last column being y."""
-        above = self.triangle[:-1]
-        estimate = self.scale[-1] * solve_triangular(above[:, :-1], above[:, -1])
-        s = abs(self.triangle[-1, -1:]) / df**0.5 * self.scale[-1]
-        return LinearPosterior(estimate[None], self.inverse[None, :-1, :-1], s, df)
 
 
 class ExtraRows(NamedTuple):
@@ -108,14 +100,10 @@ def factorise(
     names: Sequence[str],
     intercept: bool,
     *y: Floats,
-    removed: Floats | float = 0,
     refusal: Callable[..., ValueError] = collinear,
     extra: ExtraRows | None = None,
 ) -> Factor:
-    """Factorise the named columns, followed by y if given, refusing any that adds nothing new.
-
-    If group means have been taken out of the columns, ``removed`` is their size in each.
-    """
+    """Factorise the named columns, followed by y if given, refusing any that adds nothing new."""
     work = np.concatenate([matrix.T, *(column[None] for column in y)]).T
     n, p = work.shape
     # Powers of two change no digit, and keep sums of squares from overflowing.
@@ -135,8 +123,7 @@ def factorise(
 
     # A column was rounded in proportion to its size when stored, and to its spread by the QR.
     spread = np.hypot.reduce(triangle)
-    level = centre + removed / np.maximum(scale, 1e-30 * removed)
-    rounding = 2 * EPSILON * np.hypot(spread, n**0.5 * level) + 8 * EPSILON * n**0.5 * spread
+    rounding = 2 * EPSILON * np.hypot(spread, n**0.5 * centre) + 8 * EPSILON * n**0.5 * spread
     remainder = np.abs(triangle.diagonal())
     # A column that is lost will be refused, but its name must first be found from the inverse.
     lost = np.flatnonzero(remainder <= rounding)

@@ -8,7 +8,6 @@ are functions of the line, and so are the same however it is coded.
 
 import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from functools import cached_property
 from itertools import compress, product
 from typing import Any, NamedTuple, Self
 
@@ -22,7 +21,7 @@ from exactbayes._inputs.coding import cells_seen, term_name
 from exactbayes._inputs.columns import list_some
 from exactbayes._inputs.design import Design
 from exactbayes._inputs.predictors import Predictor
-from exactbayes._models.linear.algebra import LeastSquares
+from exactbayes._models.linear.algebra import Algebra, LeastSquares
 from exactbayes._models.linear.least_squares import factorise
 from exactbayes._models.linear.model import LinearModel
 from exactbayes._posteriors.display import Posteriors
@@ -123,6 +122,7 @@ class MarginalModel(LinearModel):
     def _term_table(self) -> pd.DataFrame:
         reference = ReferenceGrid(self._design)
         weights = self._algebra.grid.weights
+        fixed_only = self._without_random_terms()
         table = {}
         notes = {}
         for term in filter(None, self._design.coder.terms):
@@ -133,19 +133,16 @@ class MarginalModel(LinearModel):
             if df:
                 joint = self._algebra.contrasts(rows)
                 tail = special.fdtrc(df, joint.df, joint.f_statistic()) @ weights
-                ordinary = self._ordinary.contrasts(rows)._replace(
-                    estimate=[weights] @ joint.estimate
-                )
+                ordinary = fixed_only.contrasts(rows)._replace(estimate=[weights] @ joint.estimate)
                 f = ordinary.f_statistic().item()
                 table[name] = [df, f, tail, df * f / (df * f + ordinary.df)]
             notes[name] = f"empty cells leave {df} of {wanted} contrasts" if df < wanted else ""
         result = pd.DataFrame([*table.values()], [*table], ["df", "F", "tail", "eta_squared"])
         return result.assign(note=pd.Series(notes)) if any(notes.values()) else result
 
-    @cached_property
-    def _ordinary(self) -> LeastSquares:
-        """The fit of the fixed terms alone, by one QR."""
-        if isinstance(self._algebra, LeastSquares):
+    def _without_random_terms(self) -> Algebra:
+        """The fit of the fixed terms alone."""
+        if not self._terms:
             return self._algebra
         design = self._design
         factor = factorise(design.matrix, design.names, design.intercept, self._response.values)

@@ -21,7 +21,7 @@ from exactbayes._inputs.design import Design, read_design
 from exactbayes._inputs.notation import INTERCEPT, alias
 from exactbayes._inputs.predictors import Predictor, Variable
 from exactbayes._models.g_prior import log_slopes_factor, read_scale
-from exactbayes._models.linear.algebra import Algebra, GroupMeans, LeastSquares
+from exactbayes._models.linear.algebra import LeastSquares
 from exactbayes._models.linear.least_squares import ExtraRows, Factor, factorise
 from exactbayes._models.linear.marginal import MarginalModel
 from exactbayes._models.linear.model import REFERENCE_PRIOR, design_notes, draws_table, read_draws
@@ -32,6 +32,8 @@ from exactbayes._posteriors.posterior import Posterior
 
 class Regression(MarginalModel):
     """The posterior of a linear model, as `regression` and `fit` return it."""
+
+    _algebra: LeastSquares
 
     @property
     def variance(self) -> Posterior:
@@ -195,13 +197,13 @@ class Regression(MarginalModel):
             )
         if not self._design.intercept:
             raise ValueError("The default Bayes factor needs an intercept in every model. Keep it.")
-        last = self._ordinary.factor.triangle[1:, -1]
+        last = self._algebra.factor.triangle[1:, -1]
         odds = np.sum((last[:-1] / last[-1]) ** 2)
         return log_slopes_factor(odds, self.about.rows_used, len(self._design.names) - 1, scale)
 
     def _as_rows(self) -> ExtraRows:
         """Return a few rows that have all the sums of squares and products behind this fit."""
-        shift, scale, triangle, _ = self._ordinary.factor
+        shift, scale, triangle, _ = self._algebra.factor
         return ExtraRows(triangle * scale, shift, self.df + len(self._design.names))
 
     def _rows(self) -> dict[str, Posterior]:
@@ -311,12 +313,8 @@ def fit_regression(design: Design, response: Column, model: str, prior: Any) -> 
             f"Too few rows: {n:,} and this prior cannot fix {p:,} coefficients and the variance. "
             "Give more rows, or a precision to more of the coefficients."
         )
-    algebra: Algebra
-    if not extra and (many_levels := design.coder.many_levels()):
-        algebra = GroupMeans(y, design.matrix, design.names, *many_levels)
-    else:
-        factor = factorise(design.matrix, design.names, design.intercept, y, extra=extra)
-        algebra = LeastSquares(factor, count - p)
+    factor = factorise(design.matrix, design.names, design.intercept, y, extra=extra)
+    algebra = LeastSquares(factor, count - p)
     about = About(model, words, n, design.left_out, design_notes(design, response))
     return Regression(design, response._replace(values=y), (), algebra, about=about)
 

@@ -16,9 +16,9 @@ from scipy import sparse
 from exactbayes._inputs.arrays import Floats, Integers, at_once
 from exactbayes._inputs.design import Design, RandomTerm
 from exactbayes._integrate.quadrature import LogDensity
-from exactbayes._models.linear.algebra import Random
-from exactbayes._models.linear.effects import WithEffects, reciprocal
+from exactbayes._models.linear.algebra import Algebra, Random
 from exactbayes._models.linear.least_squares import Factor, factorise
+from exactbayes._models.linear.one_effect import reciprocal
 
 # A unit column with no more than this outside a span lies in it, but for rounding.
 NEGLIGIBLE = 1e-8
@@ -34,7 +34,7 @@ class Density(NamedTuple):
     accuracy: float = 0.0
 
 
-class MixedAlgebra(WithEffects):
+class MixedAlgebra(Algebra):
     """The variances of a model with these ``terms``. The grid's nodes are their log ratios."""
 
     prior_name = "restricted reference"

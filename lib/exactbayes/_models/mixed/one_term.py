@@ -23,8 +23,9 @@ from exactbayes._inputs.design import Design, RandomTerm
 from exactbayes._integrate.coordinates import EXP
 from exactbayes._integrate.grid import step_for
 from exactbayes._models.g_prior import log_average_over_g
-from exactbayes._models.linear.effects import OneEffect, Scaling, reciprocal
+from exactbayes._models.linear.algebra import Scaling
 from exactbayes._models.linear.least_squares import factorise, split, triangle_of
+from exactbayes._models.linear.one_effect import OneEffect, reciprocal
 from exactbayes._models.mixed.algebra import Density, MixedAlgebra
 from exactbayes._models.mixed.sums import Contours, SumDensity
 from exactbayes._models.priors import read_prior

@@ -17,9 +17,9 @@ from exactbayes._inputs.arrays import Floats, in_pieces
 from exactbayes._integrate.coordinates import ROOT
 from exactbayes._integrate.grid import Grid, PanelGrid
 from exactbayes._integrate.polynomials import condensed
-from exactbayes._models.linear.algebra import Random, new_level
-from exactbayes._models.linear.effects import WORST_CONDITION, OneEffect, Scaling
+from exactbayes._models.linear.algebra import Random, Scaling, new_level
 from exactbayes._models.linear.least_squares import factorise
+from exactbayes._models.linear.one_effect import WORST_CONDITION, OneEffect
 from exactbayes._models.priors import Prior, read_prior
 from exactbayes._posteriors.numerical import Numerical
 from exactbayes._posteriors.posterior import reaching_zero

@@ -16,8 +16,7 @@ from exactbayes._inputs.columns import standardise_response
 from exactbayes._inputs.design import Design, RandomTerm
 from exactbayes._integrate.coordinates import TANH
 from exactbayes._integrate.grid import Grid
-from exactbayes._models.linear.algebra import Random
-from exactbayes._models.linear.effects import Errors, GivenCoefficients, Scaling
+from exactbayes._models.linear.algebra import Errors, GivenCoefficients, Random, Scaling
 from exactbayes._models.linear.least_squares import LinearPosterior
 from exactbayes._models.mixed.algebra import (
     NEGLIGIBLE,

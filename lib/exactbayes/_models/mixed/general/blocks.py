@@ -23,9 +23,9 @@ from scipy.sparse.csgraph import connected_components
 
 from exactbayes._inputs.arrays import Floats, Integers, in_pieces
 from exactbayes._inputs.design import RandomTerm
-from exactbayes._models.linear.algebra import Random
-from exactbayes._models.linear.effects import Errors, less_fit
+from exactbayes._models.linear.algebra import Errors, Random
 from exactbayes._models.linear.least_squares import LinearPosterior
+from exactbayes._models.linear.one_effect import less_fit
 from exactbayes._models.mixed.algebra import correlated_pairs, effects_matrix, inseparable
 
 _MOST_EFFECTS = 400

@@ -19,8 +19,7 @@ from exactbayes._inputs.design import Design, RandomTerm
 from exactbayes._integrate.grid import TABULATED, Grid
 from exactbayes._integrate.polynomials import TabulatedLog, even_edges, interpolation, panel_points
 from exactbayes._integrate.quadrature import LogDensity
-from exactbayes._models.linear.algebra import Random
-from exactbayes._models.linear.effects import Errors, GivenCoefficients
+from exactbayes._models.linear.algebra import Errors, GivenCoefficients, Random
 from exactbayes._models.linear.least_squares import LinearPosterior
 from exactbayes._models.mixed.algebra import (
     NEGLIGIBLE,

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from exactbayes._inputs.arrays import EPSILON, Floats
 from exactbayes._inputs.design import Design, RandomTerm
-from exactbayes._models.linear.effects import reciprocal
+from exactbayes._models.linear.one_effect import reciprocal
 from exactbayes._models.mixed.algebra import (
     Span,
     effects_matrix,

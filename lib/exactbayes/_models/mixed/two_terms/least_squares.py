@@ -16,8 +16,8 @@ from scipy import sparse
 
 from exactbayes._inputs.arrays import EPSILON, Floats, Integers, at_once, in_pieces
 from exactbayes._inputs.columns import standardise_response
-from exactbayes._models.linear.algebra import Random
-from exactbayes._models.linear.effects import Errors, Scaling, less_fit, reciprocal, shrunken
+from exactbayes._models.linear.algebra import Errors, Random, Scaling
+from exactbayes._models.linear.one_effect import less_fit, reciprocal, shrunken
 from exactbayes._models.mixed.algebra import exact_fit
 from exactbayes._models.mixed.two_terms.design import (
     Layout,

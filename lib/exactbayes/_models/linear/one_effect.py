@@ -1,11 +1,7 @@
-"""The algebra of models with random effects, given the effects' variances (Chapters 12 and 17).
+"""One random effect for each group: a random intercept, or a study's own (Chapters 12 and 17).
 
-Each is then a regression by generalised least squares:
-
-    b = (X'V⁻¹X)⁻¹X'V⁻¹y,    S = (y - Xb)'V⁻¹(y - Xb),    σ² = S/χ²,    β ~ N(b, σ²(X'V⁻¹X)⁻¹).
-
-With one effect for each group, of variance θσ², the mean of n rows has the variance σ²(1/n + θ),
-and their deviations from it count in full. So one pass over the rows serves every θ:
+If the effects have the variance θσ², the mean of n rows has the variance σ²(1/n + θ), and their
+deviations from it count in full. So one pass over the rows serves every θ:
 
     (X y)'V⁻¹(X y) = products of the deviations + Σ (x̄ ȳ)'(x̄ ȳ) / (1/n + θ).
 
@@ -13,9 +9,8 @@ A study of variance v is a group of 1/v rows, with no deviations and with σ kno
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,10 +18,9 @@ from numpy.typing import NDArray
 from exactbayes._inputs.arrays import Booleans, Floats, in_pieces
 from exactbayes._integrate.grid import Grid, LineGrid
 from exactbayes._integrate.polynomials import condensed
-from exactbayes._models.linear.algebra import Algebra, Random
-from exactbayes._models.linear.least_squares import LinearPosterior, lengths
+from exactbayes._models.linear.algebra import Algebra, Errors, GivenCoefficients, Random
+from exactbayes._models.linear.least_squares import LinearPosterior
 from exactbayes._posteriors.numerical import Numerical
-from exactbayes._posteriors.students import Students
 
 # Sums of products may lose this factor of their accuracy at most.
 WORST_CONDITION = 1e4
@@ -34,118 +28,9 @@ WORST_CONDITION = 1e4
 _LOWER_EDGES = np.array([48, 31, 18, 9, 3])
 _UPPER_EDGES = np.array([12, 28, 60])
 _EDGES_IN_BULK = 24
-# Gives independent errors of some shape, with a first axis for the points; zeros give a mean.
-Errors = Callable[[Any], Floats]
 
 
-class Scaling(NamedTuple):
-    """y = centre + unit · (basis @ start + the response that is fitted).
-
-    Taking out a first fit keeps large coefficients from cancelling afresh at every node.
-    """
-
-    centre: float
-    unit: float
-    start: Floats
-
-
-class GivenCoefficients(NamedTuple):
-    """Sums of coefficients and effects, once β, σ² and the ratios are given.
-
-    Each is normal, with the mean ``constant + weights @ β`` for β in the basis, and the variance
-    ``variance * σ²``. These have a first axis for the nodes, unless all the nodes agree.
-    ``tail_index`` is the first moment of each sum that a large ratio makes infinite.
-    """
-
-    weights: Floats
-    constant: Floats | float
-    variance: Floats
-    tail_index: Floats
-
-
-class WithEffects(Algebra):
-    """A design and a response, fitted in a basis for X and in a unit of their own.
-
-    A *point* fixes all the variance parameters, in whatever form suits the algebra. An array of
-    points has one to a row.
-    """
-
-    scaling: Scaling
-    # Takes weights on the coefficients to weights on the basis.
-    in_basis: Callable[[Floats], Floats]
-    # How many numbers it takes to find the effects at one point.
-    _cost: int
-
-    @abstractmethod
-    def _draw_points(self, size: int, rng: np.random.Generator) -> Floats:
-        """Draw points from their posterior."""
-
-    @abstractmethod
-    def _parameters(self, points: Floats) -> Floats:
-        """Return the ratios, and then any correlations, at each point."""
-
-    @abstractmethod
-    def _least_squares_at(self, points: Floats) -> LinearPosterior:
-        """Return the posterior of the basis's coefficients at each point."""
-
-    @abstractmethod
-    def _effects_at(self, points: Floats, beta: Floats, errors: Errors) -> Sequence[Floats]:
-        """Return each term's effects at each point, given β there and errors of variance σ²."""
-
-    @abstractmethod
-    def _given_coefficients(self, grid: Grid, rows: Floats, random: Random) -> GivenCoefficients:
-        """Return the law of ``rows @ β`` plus the weighted effects, at each node."""
-
-    def least_squares(self, grid: Grid) -> LinearPosterior:
-        """Return the posterior of the basis's coefficients at each node."""
-        if grid not in self._fitted_grids:
-            self._fitted_grids[grid] = self._least_squares_at(grid.points)
-        return self._fitted_grids[grid]
-
-    def students(self, grid: Grid, rows: Floats, random: Random, noise: bool) -> Students:
-        """Average those normal laws over β and σ², which makes each a Student's t."""
-        weights, constant, variance, tail_index = self._given_coefficients(grid, rows, random)
-        estimate, factor, s, df = self.least_squares(grid).of(weights)
-        unit = self.scaling.unit
-        scale = unit * s * np.hypot(lengths(factor), np.sqrt(variance + noise)).T
-        return Students(self._origin(rows), unit * (estimate + constant).T, scale, df, tail_index)
-
-    def contrasts(self, rows: Floats) -> LinearPosterior:
-        estimate, factor, s, df = self.least_squares(self.grid).of(self.in_basis(rows))
-        unit = self.scaling.unit
-        return LinearPosterior(self._origin(rows) + unit * estimate, factor, unit * s, df)
-
-    def residual_scale(self, grid: Grid) -> Floats:
-        return self.scaling.unit * self.least_squares(grid).s
-
-    def draws(self, size: int, rng: np.random.Generator, effects: bool) -> Floats:
-        _, unit, start = self.scaling
-        each = np.eye(len(start))
-
-        def at(points: Floats) -> Floats:
-            beta, sigma = self._least_squares_at(points).draw(rng)
-
-            def errors(shape: Any) -> Floats:
-                return (sigma * rng.standard_normal(shape).T).T
-
-            coefficients = self._origin(each) + unit * beta @ self.in_basis(each).T
-            by_term = self._effects_at(points, beta, errors) if effects else ()
-            columns = [coefficients, unit * sigma, self._parameters(points)]
-            return np.column_stack(columns + [unit * effect for effect in by_term])
-
-        return in_pieces(at, self._draw_points(size, rng), each.size + effects * self._cost)
-
-    @cached_property
-    def _fitted_grids(self) -> dict[Grid, LinearPosterior]:
-        return {}
-
-    def _origin(self, rows: Floats) -> Floats:
-        """Return the part of ``rows @ β`` that was taken out of the response."""
-        centre, unit, start = self.scaling
-        return centre * rows[:, 0] + unit * (self.in_basis(rows) @ start)
-
-
-class OneEffect(WithEffects):
+class OneEffect(Algebra):
     """One effect for each group. A point is u = log θ, whose ``posterior`` a model supplies.
 
     ``means`` has a row of (X y) for each group, and ``within`` a few rows with the products of
@@ -260,9 +145,6 @@ class OneEffect(WithEffects):
     def _draw_points(self, size: int, rng: np.random.Generator) -> Floats:
         # A tail that barely falls can give a ratio whose square would overflow.
         return np.minimum(self.posterior.table.ppf(rng.random(size)), 437)[:, None]
-
-    def _parameters(self, points: Floats) -> Floats:
-        return np.exp(points)
 
     def _least_squares_at(self, points: Floats) -> LinearPosterior:
         triangles = self._triangles(np.exp(points[:, 0]))
