@@ -10,6 +10,7 @@ from decimal import Decimal
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from exactbayes import Posterior, Posteriors
@@ -51,7 +52,7 @@ def normalise_id(student_id: str) -> str:
     return unicodedata.normalize("NFC", student_id.strip().casefold())
 
 
-def own_rng(student_id: str, exercise: str) -> np.random.Generator:
+def own_rng(student_id: str, exercise: str) -> Generator:
     """Return a generator that depends on the student and the exercise, and on nothing else.
 
     Examples

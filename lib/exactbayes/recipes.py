@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from scipy import stats
 
 from exactbayes import plotting, show
-from exactbayes._inputs.columns import clean_label
+from exactbayes._inputs.columns import clean_label, listed
 from exactbayes._inputs.data import tidy
 
 # Fewer than pandas' own, which would take a group called "None" for missing.
@@ -247,12 +247,6 @@ def in_words(posterior: Any, *, by_likelihood: bool = False) -> str:
     arm = min(middle - low, high - middle)
     form = f"z.{max(0, 1 - int(np.floor(np.log10(arm))))}f"
     return f"{middle:{form}} (95% {kind} {low:{form}} to {high:{form}})".replace("-", "−")
-
-
-def listed(names: Any) -> str:
-    """Join some headings or phrases with commas and a last "and"."""
-    *rest, last = map(str, names)
-    return f"{', '.join(rest)} and {last}" if rest else last
 
 
 def allowing(names: Sequence[Any]) -> str:

@@ -4,11 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.intp]
 Booleans = NDArray[np.bool_]
+Interval = tuple[float, float]
+# A source of random numbers, or its seed.
+Seed = Generator | int | None
+# For a function that works in logarithms or with infinite ends, and deals with what they give.
+unwarned = np.errstate(all="ignore")
 EPSILON = float(np.finfo(float).eps)
 
 

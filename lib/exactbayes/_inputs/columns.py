@@ -277,12 +277,17 @@ def whole(values: Any, name: str) -> Floats:
     return counts
 
 
-def one_number(value: Any, name: str, least: float = -np.inf) -> float:
-    """Read a setting that cannot take several values."""
+def one_number(
+    value: Any, name: str, least: float = -np.inf, *, above: float = -np.inf, below: float = np.inf
+) -> float:
+    """Read a setting that cannot take several values, and hold it to its bounds."""
     if len(values := finite(value, name)) != 1:
         raise ValueError(f"{name} must be a single number. For several, call once for each.")
-    if (number := values.item()) < least:
-        raise ValueError(f"{name} must be at least {least}, not {number:g}.")
+    number = values.item()
+    if number < least or not above < number < below:
+        bounds = {"at least": least, "above": above, "below": below}
+        wanted = [f"{words} {bound:g}" for words, bound in bounds.items() if np.isfinite(bound)]
+        raise ValueError(f"{name} must be {listed(wanted)}, not {number:g}.")
     return number
 
 
@@ -342,6 +347,12 @@ def row_name(index: pd.Index | None, flags: Booleans) -> Any:
     """Return the first flagged row as its owner knows it, by label or else by position."""
     position = int(flags.argmax())
     return position if index is None else index[position]
+
+
+def listed(names: Any) -> str:
+    """Join some headings or phrases with commas and a last "and"."""
+    *rest, last = map(str, names)
+    return f"{', '.join(rest)} and {last}" if rest else last
 
 
 def list_some(words: Sequence[str], most: int = 12) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from exactbayes._inputs.arrays import Floats
+from exactbayes._inputs.arrays import Floats, unwarned
 from exactbayes._inputs.columns import (
     Column,
     NanPolicy,
@@ -306,7 +306,7 @@ def _numbers(cells: pd.Series) -> Floats:
     return np.full(len(cells), np.nan) if words else parse_numbers(cells)[0]
 
 
-@np.errstate(all="ignore")
+@unwarned
 def _summary_equal_to(value: float, others: Floats) -> tuple[str, float, bool]:
     """Name the statistic that a value equals, if any, the chance of that, and if it is ordinary."""
     others = others[np.isfinite(others)]

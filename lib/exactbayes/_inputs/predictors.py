@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from exactbayes._inputs import notation
-from exactbayes._inputs.arrays import Floats, Integers
+from exactbayes._inputs.arrays import Floats, Integers, unwarned
 from exactbayes._inputs.columns import (
     Column,
     as_pandas,
@@ -23,7 +23,6 @@ from exactbayes._inputs.columns import (
 # The values of some variables by name, with a category's as positions among its levels.
 Values = Mapping[str, NDArray[Any]]
 TRUTH = (False, True)
-_MOST_ROWS_KEPT = 10_000
 
 
 class Variable(NamedTuple):
@@ -36,7 +35,7 @@ class Variable(NamedTuple):
     mean: float = 0.0
 
     @classmethod
-    @np.errstate(all="ignore")
+    @unwarned
     def of(cls, column: Column) -> Self:
         name, values, _, levels = column
         if levels:
@@ -105,8 +104,7 @@ class Predictor:
         both = self._evaluate([np.concatenate(pair) for pair in zip(own, self._old, strict=True)])
         coded = Variable(self.name, self.levels).read(both) if self.levels else self._numbers(both)
         new, old = np.split(coded, [len(own[0])])
-        before = self.observed[:: self._step]
-        if (np.abs(old - before) > 1e-9 * np.ptp(before, axis=0)).any():
+        if (np.abs(old - self.observed) > 1e-9 * np.ptp(self.observed, axis=0)).any():
             raise ValueError(
                 f"{self.name} depends on other rows than its own, so it would mean something else "
                 "for new ones. Use center() or scale(), which remember the data, or write the "
@@ -120,9 +118,8 @@ class Predictor:
     def _learn(self, columns: Sequence[Column]) -> Column:
         """Work out the observed values, with the baseline or the suffixes that they come with."""
         self._state: dict[str, Any] = {}
-        # Enough of the old rows are kept to notice an expression that depends on other rows.
-        self._step = 1 + len(columns[0].values) // _MOST_ROWS_KEPT
-        self._old = [column.values[:: self._step].copy() for column in columns]
+        # The old rows are kept, to notice an expression that depends on other rows.
+        self._old = [column.values.copy() for column in columns]
         values = self._evaluate([column.values for column in columns], columns[0].index)
         if values.ndim == 2:
             self.suffixes = [f"[{tag}]" for tag in values]
@@ -135,7 +132,7 @@ class Predictor:
             self.baseline = Variable.of(column).codes(baseline).item()
         return column
 
-    @np.errstate(all="ignore")
+    @unwarned
     def _evaluate(self, own: Sequence[NDArray[Any]], index: pd.Index | None = None) -> Any:
         """Return a Series or a DataFrame, under the index that names its rows in a refusal."""
         # formulaic takes longer to import than a model takes to fit.

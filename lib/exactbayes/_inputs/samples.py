@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pandas.api.types import infer_dtype
 
-from exactbayes._inputs.arrays import Floats
+from exactbayes._inputs.arrays import Floats, unwarned
 from exactbayes._inputs.columns import (
     Column,
     NanPolicy,
@@ -68,7 +68,7 @@ def read_two(x: Any, y: Any, call: str) -> list[Column]:
     return [first, second]
 
 
-@np.errstate(all="ignore")
+@unwarned
 def from_data(x: Any, y: Any, nan_policy: NanPolicy, call: str) -> Samples:
     """Summarise two columns, which need not be of the same length, for the function ``call``."""
     given = read_two(x, y, call)

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import special
 
-from exactbayes._inputs.arrays import Floats
+from exactbayes._inputs.arrays import Floats, unwarned
 from exactbayes._integrate.quadrature import TOLERANCE, LogDensity, Table
 
 # A posterior whose log density is read from a table leaves out the first of these masses, and so
@@ -113,7 +113,7 @@ class PanelGrid(Grid):
     Below ``log_detectable`` the ratio is too small to tell from zero. The rest is as in `LineGrid`.
     """
 
-    @np.errstate(all="ignore")
+    @unwarned
     def __init__(
         self,
         log_density: LogDensity,
@@ -153,7 +153,7 @@ def step_for(shape: float) -> float:
     return 0.7 / np.sqrt(shape + 12)
 
 
-@np.errstate(all="ignore")
+@unwarned
 def _extent(log_density: LogDensity, table: Table, log_least: float) -> Floats:
     """Return the range of u outside which the density is everywhere below this."""
     edges = table.edges

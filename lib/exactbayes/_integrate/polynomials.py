@@ -27,10 +27,10 @@ _DEEPEST_VALLEY = 60
 _LEAST_FALL = 0.25
 
 
-def panel_points(left: Floats | float, right: Floats | float) -> Floats:
-    """Return the Chebyshev points of each panel, along a last axis."""
+def panel_points(edges: Any) -> Floats:
+    """Return the Chebyshev points of each panel between these edges, along a last axis."""
     share = (_POINTS + 1) / 2
-    return np.multiply.outer(left, 1 - share) + np.multiply.outer(right, share)
+    return edges[..., :-1, None] * (1 - share) + edges[..., 1:, None] * share
 
 
 def even_edges(low: float, high: float, widest: float) -> Floats:
@@ -76,7 +76,9 @@ def refine(
         if len(cells) > most_cells:
             raise QuadratureError(fault)
         new = [cell for cell in cells if cell not in known]
-        known.update(zip(new, in_cells(*panel_points(*np.transpose(new))), strict=True))
+        known.update(
+            zip(new, in_cells(*panel_points(np.swapaxes(new, 0, 1))[:, :, 0]), strict=True)
+        )
         values = np.array([known[cell] for cell in cells])
         table = values.reshape(*map(len, panels), *values.shape[1:])
         refined = finer(edges, table)
@@ -93,7 +95,7 @@ def condensed(x: Floats) -> tuple[Floats, Floats]:
     if len(x) <= _FEW:
         return x, np.eye(len(x))
     edges = even_edges(x.min(), x.max() + 0.01, 1.5)
-    return panel_points(edges[:-1], edges[1:]).ravel(), interpolation(edges, x)
+    return panel_points(edges).ravel(), interpolation(edges, x)
 
 
 def interpolation(edges: Floats, x: Floats) -> Floats:

@@ -15,12 +15,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from exactbayes._inputs.arrays import EPSILON, Booleans, Floats, Integers, in_pieces
+from exactbayes._inputs.arrays import (
+    EPSILON,
+    Booleans,
+    Floats,
+    Integers,
+    Interval,
+    in_pieces,
+    unwarned,
+)
 
 LogDensity = Callable[[Floats], Floats]
 # The same for several densities, with a column that says which row each panel belongs to.
 RowDensity = Callable[[Floats, Integers], Floats]
-Limits = tuple[float, float]
 WHOLE_LINE = (-np.inf, np.inf)
 
 TOLERANCE = 1e-10
@@ -83,7 +90,7 @@ def around(centre: Any, width: Any) -> Floats:
 
 
 def log_integral(
-    log_f: LogDensity, edges: Floats, limits: Limits = WHOLE_LINE, noise: LogDensity | None = None
+    log_f: LogDensity, edges: Floats, limits: Interval = WHOLE_LINE, noise: LogDensity | None = None
 ) -> float:
     """Return the log of the integral of ``exp(log_f(u))`` between the limits."""
     return log_integrals(lambda u, _: log_f(u), edges[None], limits, noise).item()
@@ -92,7 +99,7 @@ def log_integral(
 def log_integrals(
     log_f: RowDensity,
     edges: Floats,
-    limits: Limits = WHOLE_LINE,
+    limits: Interval = WHOLE_LINE,
     noise: LogDensity | None = None,
 ) -> Floats:
     """Do one integral for each row of ``edges``; ``log_f(u, row)`` gets a column of row numbers."""
@@ -118,13 +125,13 @@ def log_integrals_about(
     return log_integrals(in_s, np.tile(_STRETCHED_EDGES, (len(peak), 1)), (-30, 30), noise)
 
 
-@np.errstate(all="ignore")
+@unwarned
 def integrate(
     log_f: RowDensity,
     edges: Floats,
-    limits: Limits,
+    limits: Interval,
     *,
-    tails: tuple[float, float] | None = None,
+    tails: Interval | None = None,
     noise: LogDensity | None = None,
 ) -> Panels:
     """Refine panels until each row's integral is right to `TOLERANCE`, or raise.
@@ -243,7 +250,7 @@ class _Cumulative:
         """Return the point below which each fraction of the integral lies."""
         return in_pieces(self._ppf, probability)
 
-    @np.errstate(all="ignore")
+    @unwarned
     def _ppf(self, probability: Floats) -> Floats:
         panel = self._below[1:-1].searchsorted(probability)
         running = self._running[panel]
@@ -270,9 +277,9 @@ class Table(_Cumulative):
         self,
         log_f: LogDensity,
         edges: Floats,
-        tails: Limits,
+        tails: Interval,
         noise: LogDensity | None = None,
-        limits: Limits = WHOLE_LINE,
+        limits: Interval = WHOLE_LINE,
     ) -> None:
         panels = integrate(lambda u, _: log_f(u), edges[None], limits, tails=tails, noise=noise)
         self.log_total = float(np.logaddexp.reduce(panels.log_mass))
@@ -321,7 +328,7 @@ def _basis(at: Floats) -> Floats:
     return terms / terms.sum(axis=1, keepdims=True)
 
 
-@np.errstate(all="ignore")
+@unwarned
 def find_roots(
     excess_and_slope: Callable[[Floats], tuple],
     x: Floats,

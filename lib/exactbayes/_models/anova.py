@@ -4,9 +4,10 @@ Each mean is ȳ + s t / √n, with one t distribution on N - k degrees of freedo
 """
 
 import math
-from collections.abc import Hashable, Sequence
+from collections import ChainMap
+from collections.abc import Hashable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -32,9 +33,9 @@ from exactbayes._models.linear.model import (
     two_values_note,
 )
 from exactbayes._posteriors.display import About, Posteriors, Tabulated
-from exactbayes._posteriors.mixture import Mixtures, variance_mixture
+from exactbayes._posteriors.mixture import variance_mixture
 from exactbayes._posteriors.posterior import Posterior
-from exactbayes._posteriors.students import Students, StudentT
+from exactbayes._posteriors.students import StudentT
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -53,7 +54,13 @@ class Anova(Tabulated):
     @cached_property
     def means(self) -> Posteriors:
         """The posterior of each group's mean, by label."""
-        return Mixtures(self._levels, POINT, self._students, self.about, "mean of ")
+        centres = (self._y[0] + self._offsets).tolist()
+        errors = (self._s / np.sqrt(self._sizes)).tolist()
+        makers = {
+            level: partial(StudentT, f"mean of {level}", self.df, centre, error)
+            for level, centre, error in zip(self._levels, centres, errors, strict=True)
+        }
+        return Posteriors(makers, self.about)
 
     @property
     def variance(self) -> Posterior:
@@ -137,16 +144,8 @@ class Anova(Tabulated):
     def _scale(self, grid: Grid) -> Floats:
         return np.array([self._s])
 
-    def _students(self, grid: Grid, which: Integers) -> Students:
-        scale = self._s / np.sqrt(self._sizes[which, None])
-        return Students(self._y[:1], self._offsets[which, None], scale, self.df)
-
     def _rows(self) -> Any:
-        return [*self._levels, "(residual variance)"]
-
-    def _quantiles(self, count: int, levels: Sequence[float]) -> Floats:
-        means = self.means._quantiles(min(count, len(self._levels)), levels)
-        return np.vstack([means, self.variance.ppf(levels)])[:count]
+        return ChainMap({"(residual variance)": self.variance}, self.means)  # type: ignore[arg-type]
 
 
 def anova(y: Any, groups: Any, *, nan_policy: NanPolicy = "raise") -> Anova:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
@@ -67,7 +68,7 @@ class Coverage(Result):
 
 
 def estimate_coverage(
-    experiments: Callable[[int, np.random.Generator], Floats],
+    experiments: Callable[[int, Generator], Floats],
     levels: ArrayLike,
     replications: int,
     batch: int,

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from exactbayes._inputs.arrays import EPSILON, Floats, apply
+from exactbayes._inputs.arrays import EPSILON, Floats, Interval, apply, unwarned
 from exactbayes._inputs.columns import choice, finite
 from exactbayes._integrate.coordinates import LOGISTIC, Coordinate, continued
-from exactbayes._integrate.quadrature import WHOLE_LINE, Limits, LogDensity
+from exactbayes._integrate.quadrature import WHOLE_LINE, LogDensity
 from exactbayes._posteriors.numerical import Numerical
 from exactbayes._posteriors.posterior import Posterior
 
@@ -148,7 +148,7 @@ class OwnPrior:
         return np.where(self._bounded & (np.abs(u) < self._reach), EPSILON / 2 / room, 0)
 
     @cached_property
-    @np.errstate(all="ignore")
+    @unwarned
     def edges(self) -> Floats:
         """Panel edges in u, at every peak and trough that a scan finds, and at some between."""
         u, logs = self._scan
@@ -168,9 +168,9 @@ class OwnPrior:
         ends = [-self._reach, 0, self._reach] if self._bounded else []
         return np.concatenate([u[turns], u[:: 1 + len(u) // 40], ends])
 
-    @np.errstate(all="ignore")
+    @unwarned
     def refuse_underflow(
-        self, log_likelihood: LogDensity, peaks: Floats, limits: Limits = WHOLE_LINE
+        self, log_likelihood: LogDensity, peaks: Floats, limits: Interval = WHOLE_LINE
     ) -> None:
         """Refuse a function whose underflow may have hidden a part of the posterior."""
         u, logs = self._scan
@@ -189,7 +189,7 @@ class OwnPrior:
             )
 
     @cached_property
-    @np.errstate(all="ignore")
+    @unwarned
     def _scan(self) -> tuple[Floats, Floats]:
         """Points in u that should miss no feature, and the log of the density of x there."""
         x = self._quantiles_and_ends() / self._scale
@@ -229,7 +229,7 @@ class OwnPrior:
         return logs
 
 
-@np.errstate(all="ignore")
+@unwarned
 def read_beta_prior(prior: Any, quantity: str, names: Collection[str] = ()) -> Any:
     """Read the prior of a share, as the two constants of a beta distribution wherever it is one."""
     constants = "the two constants of a beta distribution, as in (0.5, 0.5)"

@@ -13,14 +13,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from exactbayes._inputs.arrays import EPSILON, Floats, Integers
+from exactbayes._inputs.arrays import EPSILON, Floats, Integers, unwarned
 from exactbayes._inputs.columns import (
     Column,
     NanPolicy,
     choice,
     complete_rows,
-    finite,
     numbers,
+    one_number,
     standardise,
 )
 from exactbayes._inputs.samples import Samples, from_data, from_stats, read_two
@@ -212,7 +212,7 @@ def compare_means_from_stats(
     return _compare(from_stats(means, stds, sizes), equal_var, variance_ratio, method)
 
 
-@np.errstate(all="ignore")
+@unwarned
 def _paired(x: Any, y: Any, nan_policy: NanPolicy) -> MeanDifference:
     fixed = np.isscalar(y)
     given = read_two(x, np.full(np.shape(x)[:1], y) if fixed else y, "compare_means")
@@ -295,9 +295,7 @@ def _unrelated(samples: Samples, method: Method) -> MeanDifference:
 
 
 def _known_ratio(samples: Samples, variance_ratio: float) -> MeanDifference:
-    ratio = finite(variance_ratio, "variance_ratio")
-    if len(ratio) != 1 or ratio[0] <= 0:
-        raise ValueError(f"variance_ratio must be one positive number, not {variance_ratio!r}.")
+    ratio = one_number(variance_ratio, "variance_ratio", above=0)
     weights = np.append(1, ratio)
     df = float(samples.sizes.sum() - 2)
     if df < 1:
@@ -310,7 +308,7 @@ def _known_ratio(samples: Samples, variance_ratio: float) -> MeanDifference:
         )
     size = float(1 / np.sum(1 / (weights * samples.sizes)))
     error = float(pooled / np.sqrt(size))
-    return _Student(_NAME, df, samples.gap, error, size if ratio[0] == 1 else None)
+    return _Student(_NAME, df, samples.gap, error, size if ratio == 1 else None)
 
 
 def _behrens_fisher(share: Numerical, df: Floats, log_shares: Floats, u: Floats) -> Floats:

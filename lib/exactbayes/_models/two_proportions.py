@@ -68,7 +68,6 @@ class ProportionComparison(Tabulated):
             normal.name,
             partial(_log_odds_ratio_density, *self._parts),
             around(normal.loc, normal.scale),
-            moments=(normal.loc, normal.scale),
         ).described(self.about)
 
     @cached_property
@@ -79,8 +78,7 @@ class ProportionComparison(Tabulated):
             angles = np.arctan2(np.sqrt(self.a), np.sqrt(self.b))
             return self._normal(name, angles, 0.25 / np.add(self.a, self.b))
         unit = difference(name, *map(_share_of_right_angle, self._parts))
-        moments = _RIGHT_ANGLE * unit.mean(), _RIGHT_ANGLE * unit.std()
-        return replace(unit, scale=_RIGHT_ANGLE, moments=moments).described(self.about)
+        return replace(unit, scale=_RIGHT_ANGLE).described(self.about)
 
     def draws(self, size: int, *, rng: Any = None) -> pd.DataFrame:
         """Return independent joint draws of the three comparisons, a column for each."""
@@ -215,8 +213,7 @@ def _read_prior(prior: Any, counts: list[Any]) -> Floats:
 def beta(a: float, b: float) -> Numerical:
     """Return Be(a, b), integrated over its log odds, in which it is smooth and log-concave."""
     edges = around(np.log(a / b), np.sqrt(1 / a + 1 / b))
-    moments = a / (a + b), np.sqrt(a * b / (a + b + 1)) / (a + b)
-    return Numerical("proportion", partial(_log_beta, a, b), edges, LOGISTIC, moments=moments)
+    return Numerical("proportion", partial(_log_beta, a, b), edges, LOGISTIC)
 
 
 def _log_beta(a: float, b: float, u: Floats) -> Floats:

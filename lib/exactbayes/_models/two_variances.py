@@ -98,6 +98,5 @@ def _compare(samples: Samples) -> Posterior:
         coordinate=EXP,
         scale=(first / second) ** 2 * (m - 1) / (n - 1),
         tail_index=(m - 1) / 2,
-        moments=(),
     )
     return ratio.described(about)

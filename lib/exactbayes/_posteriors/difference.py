@@ -52,7 +52,6 @@ def difference(name: str, first: Numerical, second: Numerical) -> Numerical:
         _inverse(gaps[np.abs(gaps) < 1]),
         _STRETCHED,
         scale=convolution.span,
-        moments=(centre, spread),
         noise=convolution.noise,
     )
     if abs(result.table.log_total) > 1e-8:

@@ -13,17 +13,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from exactbayes._inputs.arrays import Booleans, Floats
+from exactbayes._inputs.arrays import Booleans, Floats, unwarned
 from exactbayes._inputs.columns import probabilities
 from exactbayes._posteriors.display import Tabulated
 
 # As a step, a side leaves a pair (lower, upper) in order or reverses it.
 BELOW = 1
 ABOVE = -1
-# The log odds beyond which a posterior is continued as a power law, if its accuracy is limited
-# and if it is not.
-_REACH = 20.0
-_EXACT_REACH = 300.0
+# The `_reach` of a law whose far tails are not known.
+NEAR_REACH = (-20.0, 20.0)
 
 
 class Distribution(Tabulated, ABC):
@@ -36,11 +34,14 @@ class Distribution(Tabulated, ABC):
     accuracy: float = 0.0
     # How many axes the answer to one number has.
     _dimensions = 0
+    # The log odds beyond which quantiles would overflow or lose their digits. A mean takes them to
+    # follow a power law from there.
+    _reach: Any = (-300.0, 300.0)
 
     def pdf(self, x: ArrayLike) -> Any:
         """Return the density at ``x``."""
         with np.errstate(over="ignore"):
-            return _unwrapped(np.exp(self.logpdf(x)))
+            return unwrapped(np.exp(self.logpdf(x)))
 
     def logpdf(self, x: ArrayLike) -> Any:
         """Return the log of the density at ``x``."""
@@ -101,7 +102,7 @@ class Distribution(Tabulated, ABC):
         inside = probabilities(confidence if mass is None else mass, "mass")
         tail = np.array((1 - inside) / 2, ndmin=self._dimensions)
         low, high = self._evaluate(self._resolved_quantile, [tail, 1 - tail], BELOW)
-        return _unwrapped(low), _unwrapped(high)
+        return unwrapped(low), unwrapped(high)
 
     def support(self) -> tuple[Any, Any]:
         """Return the ends of the quantity's range."""
@@ -119,13 +120,13 @@ class Distribution(Tabulated, ABC):
         tail = self._tail(x, side)
         return np.where(tail < 0.5, np.log(tail), np.log1p(-self._tail(x, -side)))
 
-    @np.errstate(all="ignore")
+    @unwarned
     def _evaluate(self, method: Callable, values: ArrayLike, *side: int) -> Any:
         array = np.asarray(values, dtype=float)
         if np.isnan(array).any():
             raise ValueError("A posterior cannot be evaluated at a missing value (NaN).")
         arranged, shape = self._arranged(array)
-        return _unwrapped(method(arranged, *side).reshape(shape))
+        return unwrapped(method(arranged, *side).reshape(shape))
 
     def _arranged(self, values: Floats) -> tuple[Floats, tuple[int, ...]]:
         """Return the values as this kind takes them, and the shape of the answer."""
@@ -177,12 +178,7 @@ class Distribution(Tabulated, ABC):
         """The order of the first moment that the lower tail makes infinite, and the upper."""
         return np.where(np.isinf(self.support()), self.tail_index, np.inf)
 
-    @property
-    def _reach(self) -> Floats:
-        """The log odds beyond which quantiles lose their digits, and follow a power law."""
-        return np.array([-1, 1]) * (_REACH if self.accuracy else _EXACT_REACH)
 
-
-def _unwrapped(values: Any) -> Any:
+def unwrapped(values: Any) -> Any:
     """Return an array as it is, and a single number as a float."""
     return values if values.ndim else float(values)

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from exactbayes._inputs.arrays import Booleans, Floats, in_pieces
 from exactbayes._inputs.columns import shared_index
-from exactbayes._integrate.coordinates import EXP, SINH, log_cosh
+from exactbayes._integrate.coordinates import EXP, SINH
 from exactbayes._integrate.grid import Grid
 from exactbayes._integrate.quadrature import LogDensity
 from exactbayes._posteriors.display import About, Posteriors, changed
@@ -24,7 +24,6 @@ from exactbayes._posteriors.distribution import Distribution
 from exactbayes._posteriors.numerical import Numerical
 from exactbayes._posteriors.posterior import Posterior, TransformedPosterior
 from exactbayes._posteriors.students import (
-    Averages,
     Components,
     FarTails,
     StudentMixtures,
@@ -36,7 +35,7 @@ from exactbayes._posteriors.transformed import Monotone, Transformed
 # The components at these quantiles of a grid each get a panel edge, so that no peak is missed.
 _TAILS = np.array([1e-12, 1e-8, 1e-5, 1e-3, 0.02, 0.1, 0.3])
 _LEVELS = np.concatenate([_TAILS, [0.5], 1 - _TAILS])
-_STUDENT_EDGES = np.array([-9, -5, -3.2, -2.4, -1.5, 0, 1.5, 2.4, 3.2, 5, 9])
+STUDENT_EDGES = np.array([-9, -5, -3.2, -2.4, -1.5, 0, 1.5, 2.4, 3.2, 5, 9])
 _VARIANCE_EDGES = np.array([-10, -6, -3, 3, 7, 12, 24])
 
 
@@ -198,7 +197,7 @@ class Predictions(Distribution, Sequence[Any]):
 
 def student_mixture(name: str, grid: Grid, components: Components, position: int = 0) -> Posterior:
     """Return the posterior of the one quantity at this position."""
-    each = Averages(components(grid, np.array([position])), grid)
+    each = components(grid, np.array([position]))
     origin = each.origin.item()
     unit = each.unit.item()
     if not unit:
@@ -212,8 +211,8 @@ def student_mixture(name: str, grid: Grid, components: Components, position: int
     cusp = np.arcsinh(each.loc[:, 0])
     return Mixture(
         name,
-        partial(by_column, partial(_log_students, each), len(grid)),
-        np.concatenate([_STUDENT_EDGES, peaks[np.abs(peaks) > 2], cusp]),
+        partial(by_column, each.log_density_of_u, len(grid)),
+        np.concatenate([STUDENT_EDGES, peaks[np.abs(peaks) > 2], cusp]),
         SINH,
         loc=origin,
         scale=unit,
@@ -256,10 +255,6 @@ def log_chi_squared(z: Floats, df: float) -> Floats:
 def by_column(log_density: LogDensity, terms: int, u: Any) -> Floats:
     """Call a sum of many terms with a column of points, few enough at a time to bound memory."""
     return in_pieces(log_density, u.reshape(-1, 1), 4 * terms).reshape(u.shape)
-
-
-def _log_students(each: Averages, u: Floats) -> Floats:
-    return each.log_density_of_v(np.sinh(u)) + log_cosh(u[:, 0])
 
 
 def _log_variances(grid: Grid, logs: Any, df: float, v: Floats) -> Floats:

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from exactbayes._inputs.arrays import Floats, apply
-from exactbayes._inputs.columns import one_count, probabilities
+from exactbayes._inputs.arrays import Floats, Interval, apply
+from exactbayes._inputs.columns import one_count, one_number, probabilities
 from exactbayes._integrate.quadrature import LogDensity, around, log_integral
 from exactbayes._posteriors import summaries
 from exactbayes._posteriors.display import changed
-from exactbayes._posteriors.distribution import BELOW, Distribution
+from exactbayes._posteriors.distribution import BELOW, Distribution, unwrapped
 from exactbayes._posteriors.transformed import Monotone, Transformed
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Posterior(Distribution):
         """Whether displays give `likelihood_interval`, as they do for whatever can be zero."""
         return self.log_prior is not None
 
-    def likelihood_interval(self, confidence: float = 0.95) -> tuple[float, float]:
+    def likelihood_interval(self, confidence: float = 0.95) -> Interval:
         r"""Return the values of highest likelihood that hold ``confidence`` of the posterior.
 
         It is for a variance, ratio, spread or share. An interval with equal tails always leaves
@@ -75,8 +75,7 @@ class Posterior(Distribution):
         >>> print("{:.3f} to {:.3f}".format(*tau.likelihood_interval()))
         0.000 to 0.330
         """
-        if not 0 < confidence < 1:
-            raise ValueError(f"confidence must lie between 0 and 1, as in 0.95, not {confidence}.")
+        confidence = one_number(confidence, "confidence", above=0, below=1)
         if not self.by_likelihood and self.support() != (0, np.inf):
             raise ValueError(
                 "A likelihood interval is for a variance, ratio, spread or share. For "
@@ -195,20 +194,10 @@ class Posterior(Distribution):
         --------
         interval, likelihood_interval : Intervals that do not depend on the quantity's scale.
         """
-        masses = probabilities(mass, "mass")
-        ends = np.empty((2, *masses.shape))
-        for position in np.ndindex(masses.shape):
-            pieces = self.highest_density_region(float(masses[position]))
-            if len(pieces) > 1:
-                raise ValueError(
-                    f"The posterior of {self.name} has more than one mode, and its highest-density "
-                    f"region is in {len(pieces)} pieces. Use highest_density_region or interval."
-                )
-            ends[:, *position] = pieces[0]
-        low, high = ends if masses.ndim else ends.tolist()
-        return low, high
+        low, high = np.vectorize(self._one_piece, "dd")(probabilities(mass, "mass"))
+        return unwrapped(low), unwrapped(high)
 
-    def highest_density_region(self, mass: float) -> list[tuple[float, float]]:
+    def highest_density_region(self, mass: float) -> list[Interval]:
         """Return the intervals that make up the shortest region with probability ``mass``."""
         return summaries.highest_density_region(self, float(probabilities(mass, "mass")))
 
@@ -217,6 +206,15 @@ class Posterior(Distribution):
         from exactbayes._posteriors.drawing import draw_density
 
         return draw_density(self, ax, **line_options)
+
+    def _one_piece(self, mass: float) -> Interval:
+        pieces = self.highest_density_region(mass)
+        if len(pieces) > 1:
+            raise ValueError(
+                f"The posterior of {self.name} has more than one mode, and its highest-density "
+                f"region is in {len(pieces)} pieces. Use highest_density_region or interval."
+            )
+        return pieces[0]
 
     def _standard_moment(self, power: int) -> float:
         if power >= self.tail_index:
@@ -257,7 +255,7 @@ class TransformedPosterior(Transformed, Posterior):
     def by_likelihood(self) -> bool:
         return self.original.by_likelihood and not self.function.even
 
-    def likelihood_interval(self, confidence: float = 0.95) -> tuple[float, float]:
+    def likelihood_interval(self, confidence: float = 0.95) -> Interval:
         if self.function.even:
             raise ValueError(f"{self.name} has no likelihood interval. Use interval or hdi.")
         with np.errstate(all="ignore"):

@@ -6,16 +6,17 @@ With weights wⱼ, P(X ≤ x) = Σ wⱼ T((x - locⱼ)/scaleⱼ), where T is the
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import special
 
-from exactbayes._inputs.arrays import Booleans, Floats, Integers, in_pieces
+from exactbayes._inputs.arrays import Booleans, Floats, Integers, in_pieces, unwarned
 from exactbayes._inputs.columns import require_representable
+from exactbayes._integrate.coordinates import log_cosh
 from exactbayes._integrate.grid import Grid
 from exactbayes._integrate.quadrature import find_roots
-from exactbayes._posteriors.distribution import Distribution
+from exactbayes._posteriors.distribution import NEAR_REACH, Distribution
 from exactbayes._posteriors.posterior import Posterior
 
 
@@ -70,7 +71,7 @@ def log_student(t: Floats, df: float) -> Floats:
     return -(df + 1) / 2 * np.log1p(t * t / df) - (np.log(df) / 2 + special.betaln(df / 2, 0.5))
 
 
-@np.errstate(all="ignore")
+@unwarned
 def t_quantile(df: float, q: Any) -> Any:
     """Return the quantile of Student's t, which SciPy's gets wrong in the far tails."""
     tail = np.minimum(q, 1 - q)
@@ -87,46 +88,39 @@ def t_quantile(df: float, q: Any) -> Any:
     return np.copysign(np.where(tail == 0, np.inf, size), q - 0.5)
 
 
-class Students(NamedTuple):
+class Averages:
     """Quantities that are ``origin + loc + scale * t``, with a row each and a column for each node.
 
     With infinite ``df`` they are normal. ``tail_index`` is the order of the first moment that the
     grid's tail makes infinite, which it does only if the scale grows like the root of a ratio.
+
+    Each average over the grid is held as ``origin + unit * v``, for a v of about unit scale. A unit
+    of zero marks a quantity that is known exactly, as a line is where it has no intercept.
     """
 
-    origin: Floats
-    loc: Floats
-    scale: Floats
-    df: float
-    tail_index: Any = np.inf
-
-
-Components = Callable[[Grid, Integers], Students]
-
-
-class Averages:
-    """`Students` averaged over a grid, each as ``origin + unit * v`` for a v of about unit scale.
-
-    A unit of zero marks a quantity that is known exactly, as a line is where it has no intercept.
-    """
-
-    def __init__(self, students: Students, grid: Grid) -> None:
+    def __init__(
+        self, grid: Grid, origin: Floats, loc: Floats, scale: Floats, df: float, tail_index: Any
+    ) -> None:
         self.grid = grid
-        self.df = students.df
-        centre = students.loc[:, grid.middle]
-        self.origin = students.origin + centre
-        self.unit = students.scale[:, grid.middle]
+        self.df = df
+        centre = loc[:, grid.middle]
+        self.origin = origin + centre
+        self.unit = scale[:, grid.middle]
         self._exact = self.unit == 0
         divisor = (self.unit + self._exact)[:, None]
-        self.loc = (students.loc - centre[:, None]) / divisor
-        self.scale = students.scale / divisor + self._exact[:, None]
-        self._heavy = students.tail_index < np.inf
-        self.tail_index = np.minimum(np.full(len(centre), self.df), students.tail_index)
+        self.loc = (loc - centre[:, None]) / divisor
+        self.scale = scale / divisor + self._exact[:, None]
+        self._heavy = tail_index < np.inf
+        self.tail_index = np.minimum(np.full(len(centre), self.df), tail_index)
 
     def log_density_of_v(self, v: Floats) -> Floats:
         """Return the log density at a column of v: one for each quantity, or many for just one."""
         logs = log_student((v - self.loc) / self.scale, self.df)
         return log_sum(logs + (self.grid.log_weights - np.log(self.scale)))
+
+    def log_density_of_u(self, u: Floats) -> Floats:
+        """Return the same for u = arsinh v, in which the tails are short."""
+        return self.log_density_of_v(np.sinh(u)) + log_cosh(u[:, 0])
 
     def logpdf(self, x: Floats) -> Floats:
         logs = self.log_density_of_v(self._to_v(x)) - np.log(self.unit)
@@ -150,7 +144,7 @@ class Averages:
         mean = self.origin + self.unit * self.grid.average(self.loc)
         return np.where((self.tail_index > 1) | self._exact, mean, np.inf)
 
-    @np.errstate(all="ignore")
+    @unwarned
     def std(self, _: Any = None) -> Floats:
         average = self.grid.average
         between = average((self.loc - average(self.loc)[:, None]) ** 2)
@@ -184,10 +178,18 @@ class Averages:
         return np.sinh(find_roots(excess_and_slope, start, atol=np.sqrt(error / 2), rtol=0))
 
 
+# Gives the quantities at some positions, on any grid.
+Components = Callable[[Grid, Integers], Averages]
+
+
 class FarTails(Distribution):
     """The one rule for far tails: what is under a grid's floor is found on a deeper grid."""
 
     grid: Grid
+
+    @property
+    def _reach(self) -> Any:
+        return NEAR_REACH if self.accuracy else super()._reach
 
     def _deeper(self, far: Booleans) -> Distribution:
         """Return the same law on the deeper grid, for the values that are marked."""
@@ -253,14 +255,14 @@ class _Row(Distribution):
     def _quantile(self, q: Floats, side: int) -> Floats:
         return self._each(Averages.quantile, q, side)
 
-    @np.errstate(all="ignore")
+    @unwarned
     def _each(self, method: Callable, values: Any, *side: int) -> Floats:
         if not values.size:
             return np.empty(values.shape)
         table = values.reshape(-1, len(self.positions))
 
         def piece(which: Integers) -> Floats:
-            averages = Averages(self.components(self.grid, self.positions[which]), self.grid)
+            averages = self.components(self.grid, self.positions[which])
             return np.transpose([method(averages, row, *side) for row in table[:, which]])
 
         return in_pieces(piece, np.arange(len(self.positions)), 4 * len(self.grid)).T.reshape(

@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from exactbayes._inputs.arrays import EPSILON, Booleans, Floats, Integers
+from exactbayes._inputs.arrays import EPSILON, Booleans, Floats, Integers, Interval, unwarned
 from exactbayes._integrate.coordinates import LOGISTIC, continued
 from exactbayes._integrate.quadrature import (
     LogDensity,
@@ -31,7 +31,7 @@ _MOST_DIVISIONS = 30
 _LOG_ODDS_EDGES = np.array([-13.0, -7, -3, 0, 3, 7, 13])
 
 
-@np.errstate(all="ignore")
+@unwarned
 def likelihood_interval(law: Distribution, log_prior: LogDensity, mass: float) -> Floats:
     """Slide an interval of this mass up the range, until its upper end is no more likely."""
     spare = 1 - mass
@@ -52,7 +52,7 @@ def likelihood_interval(law: Distribution, log_prior: LogDensity, mass: float) -
     return law.ppf([below, below + mass])
 
 
-@np.errstate(all="ignore")
+@unwarned
 def mode(law: Distribution) -> float:
     """Zoom in on the highest of a set of points."""
     x = _first_points(law)
@@ -72,8 +72,8 @@ def mode(law: Distribution) -> float:
     return float(min(as_high, key=lambda end: abs(end - peak), default=peak))
 
 
-@np.errstate(all="ignore")
-def highest_density_region(law: Distribution, mass: float) -> list[tuple[float, float]]:
+@unwarned
+def highest_density_region(law: Distribution, mass: float) -> list[Interval]:
     """Take cells in order of density until they hold the mass, dividing those at the border."""
     if mass == 0:
         return [(peak := mode(law), peak)]
@@ -110,7 +110,7 @@ def highest_density_region(law: Distribution, mass: float) -> list[tuple[float, 
     return [*map(tuple, x[pieces].tolist())]
 
 
-@np.errstate(all="ignore")
+@unwarned
 def expectation(law: Distribution, function: Callable, low: float, high: float) -> float:
     """Integrate between two values, over the log odds u of the probability below a value."""
 

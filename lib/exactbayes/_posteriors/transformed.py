@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from exactbayes._inputs.arrays import EPSILON, Floats, apply, in_pieces
+from exactbayes._inputs.arrays import EPSILON, Floats, apply, in_pieces, unwarned
 from exactbayes._integrate.quadrature import find_roots
-from exactbayes._posteriors.distribution import ABOVE, BELOW, Distribution
+from exactbayes._posteriors.distribution import ABOVE, BELOW, NEAR_REACH, Distribution
 
 _LEVELS = special.ndtr(np.linspace(-4.5, 4.5, 91))
 _HALF_DECADES = 10 ** (np.arange(1, 201) / 2)
@@ -25,6 +25,8 @@ _TERMS = np.transpose([np.diff(np.eye(7), k, axis=0)[0] / -((-1) ** k * k) for k
 
 class Folded(Distribution):
     """The law of |x|. Near zero its probabilities are differences, and lose their last digits."""
+
+    _reach = NEAR_REACH
 
     def __init__(self, law: Distribution) -> None:
         self._law = law
@@ -62,7 +64,7 @@ class Monotone:
     ``rising`` is the function times its ``sign``, at points ``x`` that span the range.
     """
 
-    @np.errstate(all="ignore")
+    @unwarned
     def __init__(self, function: Callable, law: Distribution) -> None:
         self._function = function
         name = law.name
@@ -178,7 +180,7 @@ class Transformed(Distribution):
     @cached_property
     def _reach(self) -> Floats:
         f = self.function
-        reach = self._base._reach.copy()
+        reach = np.array(self._base._reach)
         # A function such as 1 / (1 - x) magnifies the rounding of x near the end of its range.
         for end in (0, -1):
             if np.isinf(f.rising[end]) and 0 < abs(pole := f.x[end]) < np.inf:
@@ -189,7 +191,7 @@ class Transformed(Distribution):
         return f.sign * reach[:: f.sign]
 
     @cached_property
-    @np.errstate(all="ignore")
+    @unwarned
     def _tail_indices(self) -> Any:
         return self._tail_index(self.function.sign), self._tail_index(-self.function.sign)
 

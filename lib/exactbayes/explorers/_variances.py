@@ -179,8 +179,7 @@ def agreement(n: int, k: int, rater: float, residual: float) -> Explorer:
     n = one_count(n, "n", least=2)
     k = one_count(k, "k", least=2)
     rater = one_number(rater, "rater", least=0)
-    if (residual := one_number(residual, "residual")) <= 0:
-        raise ValueError(f"residual must be more than 0, not {residual:g}.")
+    residual = one_number(residual, "residual", above=0)
 
     def frame(n: int, k: int, rater: float) -> Frame:
         squares = residual, residual + k, residual + n * rater

@@ -10,14 +10,14 @@ from exactbayes._integrate.grid import Grid
 from exactbayes._integrate.quadrature import around
 from exactbayes._posteriors.mixture import Mixtures, Predictions
 from exactbayes._posteriors.numerical import Numerical
-from exactbayes._posteriors.students import Students
+from exactbayes._posteriors.students import Averages
 
 GRID = Grid(np.array([[0.0], [1.0]]), np.log([3, 1]), accuracy=1e-6)
 
 
 def normals(grid, which):
     u = np.tile(grid.nodes[:, 0], (len(which), 1))
-    return Students(which.astype(float), 9 * u, np.exp(u), np.inf)
+    return Averages(grid, which.astype(float), 9 * u, np.exp(u), np.inf, np.inf)
 
 
 def test_two_normals_far_apart():

@@ -17,16 +17,10 @@ from typing import Any, Literal, get_args
 import numpy as np
 from scipy import special
 
-from exactbayes._inputs.arrays import Floats
+from exactbayes._inputs.arrays import Floats, Interval
 from exactbayes._inputs.columns import choice, one_number
 from exactbayes._integrate.coordinates import TANH, log_cosh
-from exactbayes._integrate.quadrature import (
-    WHOLE_LINE,
-    Limits,
-    QuadratureError,
-    around,
-    log_integral,
-)
+from exactbayes._integrate.quadrature import WHOLE_LINE, QuadratureError, around, log_integral
 from exactbayes._models.priors import OwnPrior, Prior, read_prior
 from exactbayes._posteriors.numerical import Numerical
 
@@ -74,7 +68,7 @@ class CorrelationPrior(Prior):
     c: float = 0.0
     matching: bool = False
 
-    def log_mass(self, limits: Limits = WHOLE_LINE) -> float:
+    def log_mass(self, limits: Interval = WHOLE_LINE) -> float:
         """Return the log of the integral over all ζ or over one sign of it, if that is finite."""
         if self.own:
             with suppress(QuadratureError):
@@ -117,9 +111,7 @@ def correlation_prior(prior: Any, kappa: float | None) -> CorrelationPrior:
     if kappa is not None:
         if not isinstance(prior, str) or prior != "uniform":
             raise ValueError("Give prior or kappa, not both: kappa is itself a choice of prior.")
-        if (width := one_number(kappa, "kappa")) <= 0:
-            raise ValueError(f"kappa is the width of a prior, and must be positive, not {width:g}.")
-        prior = 1 / width - 1
+        prior = 1 / one_number(kappa, "kappa", above=0) - 1
     exponent = "the exponent c of (1 - rho^2)^c"
     read = read_prior(prior, "rho", TANH, names=_NAMED, constants=exponent, shape=())
     if isinstance(read, OwnPrior):
@@ -147,7 +139,7 @@ class CommonCorrelation:
         of_one = exact if self.method == "exact" else log_kernel
         return sum(map(partial(of_one, zeta), self.z, self.n))
 
-    def normal(self) -> tuple[float, float]:
+    def normal(self) -> Interval:
         """Return the mean and precision of ζ by Lee's tanh approximation or its refinement."""
         size = self.n.sum()
         z = self.n @ self.z / size

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from exactbayes._inputs.arrays import Floats, Integers
+from exactbayes._inputs.arrays import Floats, Integers, unwarned
 from exactbayes._inputs.columns import (
     Column,
     NanPolicy,
     as_columns,
     complete_rows,
     is_table,
+    list_some,
     numbers,
     table_columns,
 )
@@ -60,13 +61,14 @@ class CorrelationMatrix(Tabulated):
     about: About = field(kw_only=True)
 
     def __getitem__(self, pair: tuple[Any, Any]) -> CorrelationPosterior:
-        if not isinstance(pair, tuple) or len(pair) != 2 or str(pair[0]) == str(pair[1]):
-            raise KeyError(f"Give two different columns, as in matrix{[*self.names[:2]]}.")
-        places = {name: j for j, name in enumerate(self.names)}
-        try:
-            i, j = sorted(table_columns(places, [str(name) for name in pair]).values())
-        except ValueError as error:
-            raise KeyError(str(error)) from None
+        wanted = [*map(str, pair)] if isinstance(pair, tuple) else []
+        places = [j for j, name in enumerate(self.names) if name in wanted]
+        if not len(wanted) == len(places) == 2:
+            known = list_some([*map(repr, self.names)], 30)
+            raise KeyError(
+                f"Give two different columns of {known}, as in matrix[a, b], not {pair!r}."
+            )
+        i, j = places
         if problem := self.problems.get((self.names[i], self.names[j])):
             raise ValueError(problem)
         n = int(self._n[i, j])
@@ -218,7 +220,7 @@ def _read_columns(table: Any, nan_policy: NanPolicy) -> list[Column]:
     return columns
 
 
-@np.errstate(all="ignore")
+@unwarned
 def _quick_z(columns: list[Column]) -> Floats:
     """Return artanh r for every pair, or NaN where values differ by little more than rounding."""
     values = np.transpose([column.values for column in columns])

@@ -9,15 +9,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy import special
 
-from exactbayes._inputs.arrays import Floats, Integers
+from exactbayes._inputs.arrays import Floats, Integers, Interval, Seed
 from exactbayes._inputs.columns import NanPolicy, numbers, one_count, one_number
 from exactbayes._integrate.coordinates import LOGISTIC, log_cosh
 from exactbayes._integrate.quadrature import around, first_crossing, log_integrals_about
 from exactbayes._models.correlation.density import log_correction, log_kernel
-from exactbayes._models.correlation.triangle import last_column, listed, with_covariates
+from exactbayes._models.correlation.triangle import last_column, some_of, with_covariates
 from exactbayes._models.coverage import BATCH, LEVELS, Coverage, estimate_coverage
 from exactbayes._models.priors import OwnPrior, Prior, read_beta_prior
 from exactbayes._models.two_proportions import beta
@@ -40,7 +41,7 @@ class MultipleCorrelation(Numerical):
     adjusted_r_squared: float
     _uniform: bool
 
-    def likelihood_interval(self, confidence: float = 0.95) -> tuple[float, float]:
+    def likelihood_interval(self, confidence: float = 0.95) -> Interval:
         r"""Return the values of highest likelihood that hold at least ``confidence``.
 
         The uniform prior gives so much weight to a large :math:`\rho^2` that, with few rows for
@@ -105,7 +106,9 @@ def multiple_correlation(
     last = last_column(columns, p)
     z = float(np.arcsinh(np.linalg.norm(last[:-1]) / last[-1]))
     chosen = _read_prior(prior)
-    model = f"Multiple correlation of {response.name} with {listed([c.name for c in columns[:-1]])}"
+    model = (
+        f"Multiple correlation of {response.name} with {some_of([c.name for c in columns[:-1]])}"
+    )
     about = About(model, chosen.words, n, len(response.values) - n)
     return _posterior(z, n, p, chosen).described(about)
 
@@ -169,7 +172,7 @@ def multiple_correlation_coverage(
     prior: Any = "uniform",
     levels: ArrayLike = LEVELS,
     replications: int = 10_000,
-    rng: np.random.Generator | int | None = None,
+    rng: Seed = None,
 ) -> Coverage:
     r"""Estimate how often a posterior quantile of :math:`\rho^2` is at or above the true value.
 
@@ -196,13 +199,11 @@ def multiple_correlation_coverage(
     >>> eb.multiple_correlation_coverage(30, 3, rho_squared=0.5, rng=1).estimate.round(2)
     array([0.03, 0.94])
     """
-    truth = one_number(rho_squared, "rho_squared")
-    if not 0 <= truth < 1:
-        raise ValueError(f"rho_squared must be at least 0 and less than 1, not {truth:g}.")
+    truth = one_number(rho_squared, "rho_squared", least=0, below=1)
     rows, count = _read_sizes(n, p)
     chosen = _read_prior(prior)
 
-    def draw_minus_z(samples: int, generator: np.random.Generator) -> Floats:
+    def draw_minus_z(samples: int, generator: Generator) -> Floats:
         # Given the covariates, the sum of squares that they explain is noncentral chi-squared.
         signal = truth / (1 - truth) * generator.chisquare(rows - 1, samples)
         explained = generator.noncentral_chisquare(count, signal)
@@ -233,9 +234,7 @@ def _read_prior(prior: Any) -> Prior:
 def _read_sizes(n: int, p: int) -> tuple[int, int]:
     """Refuse a sample in which R² would be 0 or 1 whatever the data."""
     n = one_count(n, "n")
-    p = one_count(p, "p")
-    if p < 1:
-        raise ValueError("A multiple correlation needs at least one covariate.")
+    p = one_count(p, "p, the number of covariates,", least=1)
     if n < p + 2:
         raise ValueError(f"Too few rows: {p} covariates need at least {p + 2}, and there are {n}.")
     return n, p

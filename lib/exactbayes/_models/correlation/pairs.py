@@ -4,10 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy import special
 
-from exactbayes._inputs.arrays import Floats
+from exactbayes._inputs.arrays import Floats, Seed
 from exactbayes._inputs.columns import (
     NanPolicy,
     complete_rows,
@@ -24,7 +25,7 @@ from exactbayes._models.correlation.density import (
     correlation_prior,
     posterior_of,
 )
-from exactbayes._models.correlation.triangle import listed, sample_z, with_covariates
+from exactbayes._models.correlation.triangle import sample_z, some_of, with_covariates
 from exactbayes._models.coverage import BATCH, LEVELS, Coverage, estimate_coverage
 from exactbayes._posteriors.difference import difference
 from exactbayes._posteriors.display import About
@@ -88,7 +89,7 @@ def correlation(
     pair = f"{measured[0].name} and {measured[1].name}"
     model = f"Correlation of {pair}"
     if covariates:
-        model = f"Partial correlation of {pair} given {listed(covariates)}"
+        model = f"Partial correlation of {pair} given {some_of(covariates)}"
     z = np.array([sample_z(columns)])
     size = np.array([n - len(covariates)], dtype=float)
     about = describe(model, chosen, method, n, len(measured[0].values) - n)
@@ -250,7 +251,7 @@ def correlation_coverage(
     method: Method = "exact",
     levels: ArrayLike = LEVELS,
     replications: int = 10_000,
-    rng: np.random.Generator | int | None = None,
+    rng: Seed = None,
 ) -> Coverage:
     r"""Estimate how often a posterior quantile of a correlation is at or above the true value.
 
@@ -294,15 +295,13 @@ def correlation_coverage(
     0.05    0.0477         0.0021
     0.95    0.9490         0.0022
     """
-    truth = one_number(rho, "rho")
-    if abs(truth) >= 1:
-        raise ValueError(f"rho must lie strictly between -1 and 1, not {truth:g}.")
+    truth = one_number(rho, "rho", above=-1, below=1)
     size = one_count(n, "n")
     # Whatever is wrong with a prior or a method for any sample is wrong for one with r = 0.
     model = correlation_from_stats(0, size, kappa=kappa, prior=prior, method=method).model
     zeta = np.arctanh(truth)
 
-    def experiments(samples: int, generator: np.random.Generator) -> Floats:
+    def experiments(samples: int, generator: Generator) -> Floats:
         # By Bartlett's decomposition, sinh z = r / √(1 - r²) needs only three draws.
         along, across = np.sqrt(generator.chisquare([[size - 1], [size - 2]], (2, samples)))
         z = np.arcsinh((np.sinh(zeta) * along + generator.standard_normal(samples)) / across)

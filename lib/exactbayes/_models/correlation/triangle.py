@@ -13,7 +13,14 @@ import numpy as np
 import pandas as pd
 
 from exactbayes._inputs.arrays import Floats
-from exactbayes._inputs.columns import Column, NanPolicy, complete_rows, has_names
+from exactbayes._inputs.columns import (
+    Column,
+    NanPolicy,
+    complete_rows,
+    has_names,
+    list_some,
+    listed,
+)
 from exactbayes._inputs.design import read_design
 from exactbayes._models.linear.least_squares import factorise
 
@@ -40,7 +47,7 @@ def sample_z(columns: Sequence[Column]) -> float:
     if n < k + 3:
         raise ValueError(
             f"Too few {'rows' if k else 'pairs'}: the correlation of {columns[-2].name} and "
-            f"{columns[-1].name}{f' given {k} covariates' * (k > 0)} needs at least {k + 3} "
+            f"{columns[-1].name}{' given the covariates' * (k > 0)} needs at least {k + 3} "
             f"complete rows, and there are {n or 'none'}."
         )
     along, across = last_column(columns, k)[-2:]
@@ -58,21 +65,20 @@ def last_column(columns: Sequence[Column], covariates: int) -> Floats:
     return (np.sign(R.diagonal()) * R[:, -1])[1:]
 
 
-def listed(names: Sequence[str]) -> str:
+def some_of(names: Sequence[str]) -> str:
     """Join a few names as a sentence does."""
-    if len(names) > 6:
-        names = [*names[:5], f"{len(names) - 5} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return list_some(names, 5) if len(names) > 6 else listed(names)
 
 
 def _refusal(
     values: Sequence[Floats], covariates: int, names: Sequence[str], j: int, involved: list[str]
 ) -> ValueError:
-    if not (others := listed([name for name in involved if name != "intercept"])):
+    if not (involved := [name for name in involved if name != "intercept"]):
         return ValueError(
             f"{names[j]} is constant at {values[j - 1][0]:g}, so it has no correlation with "
             "anything. Check that it is the column you meant."
         )
+    others = some_of(involved)
     if j <= covariates:
         return ValueError(
             f"The covariates are collinear: {names[j]} is a linear function of {others}. Drop one "

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 from scipy import linalg
 
 from exactbayes._inputs.arrays import Floats, Integers, in_pieces
@@ -18,7 +19,7 @@ from exactbayes._integrate.grid import POINT, Grid
 from exactbayes._models.linear.least_squares import Factor, LinearPosterior, lengths
 from exactbayes._posteriors.mixture import variance_mixture
 from exactbayes._posteriors.posterior import Posterior
-from exactbayes._posteriors.students import Students
+from exactbayes._posteriors.students import Averages
 
 # For each random term, each quantity's level (-1 for a new one) and its weight on that effect.
 Random = Sequence[tuple[Integers, Floats]]
@@ -66,7 +67,7 @@ class Algebra(ABC):
     # How many numbers it takes to find the effects at one point.
     _cost = 0
 
-    def _draw_points(self, size: int, rng: np.random.Generator) -> Floats:
+    def _draw_points(self, size: int, rng: Generator) -> Floats:
         """Draw points from their posterior."""
         return np.empty((size, 0))
 
@@ -92,7 +93,7 @@ class Algebra(ABC):
             self._fitted_grids[grid] = self._least_squares_at(grid.points)
         return self._fitted_grids[grid]
 
-    def students(self, grid: Grid, rows: Floats, random: Random, noise: bool) -> Students:
+    def students(self, grid: Grid, rows: Floats, random: Random, noise: bool) -> Averages:
         """Return ``rows @ β`` plus the weighted effects, plus a new residual if ``noise``.
 
         Averaged over β and σ², each of their normal laws becomes a Student's t.
@@ -100,8 +101,9 @@ class Algebra(ABC):
         weights, constant, variance, tail_index = self._given_coefficients(grid, rows, random)
         estimate, factor, s, df = self.least_squares(grid).of(weights)
         unit = self.scaling.unit
+        loc = unit * (estimate + constant).T
         scale = unit * s * np.hypot(lengths(factor), np.sqrt(variance + noise)).T
-        return Students(self._origin(rows), unit * (estimate + constant).T, scale, df, tail_index)
+        return Averages(grid, self._origin(rows), loc, scale, df, tail_index)
 
     def contrasts(self, rows: Floats) -> LinearPosterior:
         """Return the joint posterior of ``rows @ β`` at each node of the grid."""
@@ -113,11 +115,13 @@ class Algebra(ABC):
         """Return the posterior of a multiple of σ²."""
         return variance_mixture(name, self.grid, self._residual_scale, self.df, weight)
 
-    def mean_effects(self) -> Sequence[Floats]:
-        """Return the posterior mean of each random term's effects."""
-        return ()
+    def fitted(self, matrix: Floats) -> Floats:
+        """Return the posterior mean of each row observed, less the centre of y."""
+        _, unit, start = self.scaling
+        beta = start + self.grid.weights @ self.least_squares(self.grid).estimate
+        return unit * (self.in_basis(matrix) @ beta)
 
-    def draws(self, size: int, rng: np.random.Generator, effects: bool) -> Floats:
+    def draws(self, size: int, rng: Generator, effects: bool) -> Floats:
         """Return a row for each draw: β, σ, any ratios and correlations, and effects if asked."""
         _, unit, start = self.scaling
         each = np.eye(len(start))

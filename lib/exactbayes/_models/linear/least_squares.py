@@ -10,6 +10,7 @@ from itertools import compress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.random import Generator
 from scipy.linalg import lapack
 
 from exactbayes._inputs.arrays import EPSILON, Floats, Integers
@@ -37,7 +38,7 @@ class LinearPosterior(NamedTuple):
         whitened = np.linalg.solve(triangle.mT, (self.estimate / self.s[:, None])[..., None])
         return np.mean(whitened**2, axis=(1, 2))
 
-    def draw(self, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
+    def draw(self, rng: Generator, count: int) -> tuple[Floats, Floats]:
         """Return β and σ, drawn once at each node, or ``count`` times at the only one."""
         excess = self.df / rng.chisquare(self.df, count) if self.df < np.inf else 1
         sigma = self.s * np.sqrt(excess)

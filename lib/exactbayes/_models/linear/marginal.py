@@ -155,8 +155,8 @@ class MarginalModel(LinearModel):
         absent = [*compress(labels, unknown)]
         note = (
             "Cannot be estimated, since some combination of levels has no rows: "
-            f"{list_some([*map(repr, absent)])}. Use by= for the combinations that have, or leave "
-            "the interaction out of the model."
+            f"{list_some([*map(repr, absent)])}. Ask with by= for the combinations that have, or "
+            "leave the interaction out of the model."
         )
         if unknown.all():
             raise ValueError(note)
@@ -226,7 +226,8 @@ class ReferenceGrid:
                 "for those that you need."
             )
         labels: list[Hashable] = [
-            f"{_text(own[j])} - {_text(own[i])}" + f" | {_text(within[i])}" * bool(within[i])
+            f"{level_name(own[j])} - {level_name(own[i])}"
+            + f" | {level_name(within[i])}" * bool(within[i])
             for i, j in zip(earlier, later, strict=True)
         ]
         return labels, rows[later] - rows[earlier]
@@ -311,5 +312,6 @@ def _shares(family: Sequence[Predictor]) -> Floats:
     return seen / seen.sum(axis=-1, keepdims=True)
 
 
-def _text(levels: tuple) -> str:
-    return ":".join(map(str, levels))
+def level_name(level: Any) -> str:
+    """Write out a level, or a combination of them."""
+    return ":".join(map(str, level)) if isinstance(level, tuple) else str(level)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 
 from exactbayes._inputs.arrays import Floats, Integers
 from exactbayes._inputs.coding import term_name
@@ -21,7 +22,7 @@ from exactbayes._models.linear.algebra import Algebra, Random, new_level
 from exactbayes._posteriors.display import About, Posteriors, Tabulated
 from exactbayes._posteriors.mixture import Mixtures, Predictions, student_mixture
 from exactbayes._posteriors.posterior import Posterior
-from exactbayes._posteriors.students import Students
+from exactbayes._posteriors.students import Averages
 
 REFERENCE_PRIOR = "reference, 1/variance"
 
@@ -35,7 +36,7 @@ class Quantities:
     random: Random
     noise: bool = False
 
-    def __call__(self, grid: Grid, which: Integers) -> Students:
+    def __call__(self, grid: Grid, which: Integers) -> Averages:
         random = [(codes[which], values[which]) for codes, values in self.random]
         return self.algebra.students(grid, self.rows[which], random, self.noise)
 
@@ -59,14 +60,34 @@ class LinearModel(Tabulated):
     @property
     def fitted(self) -> Any:
         """The posterior mean of y's expected value at each row used, with its groups' effects."""
-        origin, offsets = self._fitted
-        return self._by_row(origin + offsets, "fitted")
+        return self._by_row(self._algebra.scaling.centre + self._fitted, "fitted")
 
     @property
     def residuals(self) -> Any:
         """The observed less the fitted value, for each row used."""
-        origin, offsets = self._fitted
-        return self._by_row(self._response.values - origin - offsets, "residual")
+        centred = self._response.values - self._algebra.scaling.centre
+        return self._by_row(centred - self._fitted, "residual")
+
+    def line(self, X: Any = None) -> Any:
+        """Return the posterior of the mean of y at new values of X.
+
+        Parameters
+        ----------
+        X : number, array_like, dict or DataFrame
+            One point or many. Whatever has names is matched to the model's columns by name,
+            and a single value in a dict is repeated beside longer ones.
+
+        Returns
+        -------
+        Posterior or Predictions
+            A `Posterior` for one point (a number, or one value for each column), and otherwise
+            `Predictions`, whose ``interval`` gives a band.
+        """
+        return self._predict(X, noise=False)
+
+    def predictive(self, X: Any = None) -> Any:
+        """Return the distribution of a new observation at new values of X, given as for `line`."""
+        return self._predict(X, noise=True)
 
     def contrast(self, weights: Any) -> Posterior:
         """Return the posterior of a weighted sum of the coefficients.
@@ -96,18 +117,11 @@ class LinearModel(Tabulated):
         return band[0] if points.single else band
 
     @cached_property
-    def _fitted(self) -> tuple[float, Floats]:
-        """Measure from the first row, since columns far from zero would cancel."""
-        matrix = self._design.matrix
-        grid = self._algebra.grid
-        if not len(matrix):
+    def _fitted(self) -> Floats:
+        """The fitted values less the centre of y, which would round them."""
+        if not len(self._design.matrix):
             raise ValueError("A fit from summaries has no rows, so no fitted values or residuals.")
-        beta = grid.weights @ self._algebra.contrasts(np.eye(matrix.shape[1])).estimate
-        first = self._fixed(matrix[:1])(grid, np.array([0]))
-        offsets = (matrix - matrix[0]) @ beta + grid.average(first.loc[0])
-        for term, effect in zip(self._terms, self._algebra.mean_effects(), strict=True):
-            offsets += effect[term.codes] * term.weights
-        return first.origin.item(), offsets
+        return self._algebra.fitted(self._design.matrix)
 
     def _by_row(self, values: Floats, name: str) -> Any:
         index = self._response.index
@@ -138,7 +152,7 @@ def two_values_note(response: Column) -> tuple[str, ...]:
     )
 
 
-def read_draws(size: int, rng: Any) -> tuple[int, np.random.Generator]:
+def read_draws(size: int, rng: Any) -> tuple[int, Generator]:
     """Read how many draws are wanted, and their seed or generator."""
     return one_count(size, "size", least=1), np.random.default_rng(rng)
 

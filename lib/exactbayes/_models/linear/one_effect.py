@@ -13,9 +13,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
-from exactbayes._inputs.arrays import Booleans, Floats, in_pieces
+from exactbayes._inputs.arrays import Booleans, Floats, in_pieces, unwarned
 from exactbayes._integrate.grid import Grid, LineGrid
 from exactbayes._integrate.polynomials import condensed
 from exactbayes._models.linear.algebra import Algebra, Errors, GivenCoefficients, Random
@@ -85,7 +86,7 @@ class OneEffect(Algebra):
         log_det_v = np.log1p(ratio[:, None] * self._sizes) @ self._counts
         return log_det_v, np.log(squares[:, :-1]).sum(axis=1), squares[:, -1]
 
-    @np.errstate(all="ignore")
+    @unwarned
     def edges(self) -> Floats:
         """Return panel edges in u that let no peak hide, for there can be several.
 
@@ -142,7 +143,7 @@ class OneEffect(Algebra):
             tail_index=tail_index,
         )
 
-    def _draw_points(self, size: int, rng: np.random.Generator) -> Floats:
+    def _draw_points(self, size: int, rng: Generator) -> Floats:
         # A tail that barely falls can give a ratio whose square would overflow.
         return np.minimum(self.posterior.table.ppf(rng.random(size)), 437)[:, None]
 

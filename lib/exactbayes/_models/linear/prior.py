@@ -92,14 +92,8 @@ def _guess(prior: ConjugatePrior) -> tuple[float, float]:
         return 0.0, 0.0
     if prior.variance is None or prior.df is None:
         raise ValueError("Give the prior both a variance and the df that it is worth, or neither.")
-    df = one_number(prior.df, "df")
-    variance = one_number(prior.variance, "variance")
-    if df < 0 or variance <= 0:
-        raise ValueError(
-            f"The prior's variance must be positive and its df zero or more, not {variance:g} "
-            f"and {df:g}."
-        )
-    return df, variance
+    df = one_number(prior.df, "The prior's df", least=0)
+    return df, one_number(prior.variance, "The prior's variance", above=0)
 
 
 def _roots(precision: Floats) -> Floats:

@@ -45,27 +45,6 @@ class Regression(MarginalModel):
         """The residual degrees of freedom, which are rows less coefficients, plus a prior's."""
         return self._algebra.df
 
-    def line(self, X: Any = None) -> Any:
-        """Return the posterior of the mean of y at new values of X.
-
-        Parameters
-        ----------
-        X : number, array_like, dict or DataFrame
-            One point or many. Whatever has names is matched to the model's columns by name,
-            and a single value in a dict is repeated beside longer ones.
-
-        Returns
-        -------
-        Posterior or Predictions
-            A `Posterior` for one point (a number, or one value for each column), and otherwise
-            `Predictions`, whose ``interval`` gives a band.
-        """
-        return self._predict(X, noise=False)
-
-    def predictive(self, X: Any = None) -> Any:
-        """Return the distribution of a new observation at new values of X, given as for `line`."""
-        return self._predict(X, noise=True)
-
     def draws(self, size: int, *, rng: Any = None) -> pd.DataFrame:
         """Return independent draws of the coefficients and the residual variance, drawn jointly.
 
@@ -386,14 +365,12 @@ def regression_from_stats(
     >>> print("{:.3f} to {:.3f}".format(*fit.coefficients["x"].interval(0.95)))
     3.097 to 4.768
     """
-    n = one_count(n, "n")
-    given = {"x_mean": x_mean, "y_mean": y_mean, "sxx": sxx, "sxy": sxy, "syy": syy}
-    x_mean, y_mean, sxx, sxy, syy = (one_number(v, name) for name, v in given.items())
-    if n < 3:
-        raise ValueError(f"Too few rows: a line and its variance need at least 3, and n is {n}.")
-    if min(sxx, syy) <= 0:
-        raise ValueError(f"sxx and syy must be positive, not {sxx:g} and {syy:g}.")
-    r = sxy / sxx**0.5 / syy**0.5
+    n = one_count(n, "n", least=3)
+    x_mean = one_number(x_mean, "x_mean")
+    y_mean = one_number(y_mean, "y_mean")
+    sxx = one_number(sxx, "sxx", above=0)
+    syy = one_number(syy, "syy", above=0)
+    r = one_number(sxy, "sxy") / sxx**0.5 / syy**0.5
     if abs(r) >= 1 - 4 * EPSILON:
         raise ValueError(
             f"These sums give a correlation of {r:.6g}, and a posterior needs one strictly between "

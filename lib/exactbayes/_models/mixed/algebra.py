@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from exactbayes._inputs.arrays import Floats, Integers, at_once
+from exactbayes._inputs.columns import listed
 from exactbayes._inputs.design import Design, RandomTerm
 from exactbayes._integrate.quadrature import LogDensity
 from exactbayes._models.linear.algebra import Algebra, Random
@@ -52,7 +53,7 @@ class MixedAlgebra(Algebra):
     def tail_indices(self, below: Floats) -> Floats:
         """Return the first infinite moment of each term's variance, over a sum of the others."""
 
-    def mean_effects(self) -> Sequence[Floats]:
+    def fitted(self, matrix: Floats) -> Floats:
         grid = self.grid
         beta = self.least_squares(grid).estimate
         means = [np.zeros(len(term.levels)) for term in self.terms]
@@ -60,7 +61,10 @@ class MixedAlgebra(Algebra):
             by_term = self._effects_at(grid.points[nodes], beta[nodes], np.zeros)
             for mean, effects in zip(means, by_term, strict=True):
                 mean += self.scaling.unit * grid.weights[nodes] @ effects
-        return means
+        by_row = [
+            mean[term.codes] * term.weights for mean, term in zip(means, self.terms, strict=True)
+        ]
+        return super().fitted(matrix) + sum(by_row)
 
     @property
     def bracket_sizes(self) -> Integers:
@@ -224,4 +228,4 @@ def exact_fit(terms: Sequence[RandomTerm]) -> ValueError:
 
 
 def _listed(terms: Sequence[RandomTerm]) -> str:
-    return " and ".join(term.name for term in terms)
+    return listed(term.name for term in terms)

@@ -8,9 +8,10 @@ of experiments is one matrix product.
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from exactbayes._inputs.arrays import Floats, at_once
+from exactbayes._inputs.arrays import Floats, Seed, at_once
 from exactbayes._inputs.columns import NanPolicy, labels, one_number
 from exactbayes._inputs.design import RandomTerm, read_design
 from exactbayes._models.coverage import (
@@ -24,7 +25,7 @@ from exactbayes._models.mixed.one_term import OneTerm, RatioPriorChoice
 from exactbayes._posteriors.display import About
 
 _USUAL_POINTS = 150
-_LARGEST_RATIO = 1e100
+_TOO_LARGE = 1e101
 # This far in log θ beyond the last change of slope, the density is a power of θ.
 _POWER_LAW_REACH = 25
 _WIDEST_PANEL = 1.5
@@ -40,7 +41,7 @@ def ratio_coverage(
     levels: ArrayLike = LEVELS,
     replications: int = 10_000,
     effects: Any = None,
-    rng: np.random.Generator | int | None = None,
+    rng: Seed = None,
     nan_policy: NanPolicy = "raise",
 ) -> Coverage:
     r"""Estimate how often a posterior quantile of the variance ratio is at or above the true value.
@@ -94,9 +95,7 @@ def ratio_coverage(
     0.05    0.0503         0.0022
     0.95    0.9485         0.0022
     """
-    truth = one_number(ratio, "ratio")
-    if not 0 <= truth <= _LARGEST_RATIO:
-        raise ValueError(f"ratio must lie between 0 and {_LARGEST_RATIO:g}, not {truth:g}.")
+    truth = one_number(ratio, "ratio", least=0, below=_TOO_LARGE)
     columns = [labels(groups, "groups")]
     coded, (grouping,) = read_design(X, columns, intercept, nan_policy)
     # Nothing that is asked of this fit depends on its response.
@@ -107,7 +106,7 @@ def ratio_coverage(
     contrasts = Contrasts(design, truth, effects)
     rule = SplitRule(design, contrasts.eigenvalues, truth)
 
-    def experiments(samples: int, generator: np.random.Generator) -> Floats:
+    def experiments(samples: int, generator: Generator) -> Floats:
         return rule.probability_below(contrasts.squares(samples, generator))
 
     draws = len(contrasts.eigenvalues) + (0 if effects is None else len(design.sizes))
@@ -129,7 +128,7 @@ class Contrasts:
         self._degrees = degrees[self._present]
         self.eigenvalues = np.append(0, values)[self._present]
 
-    def squares(self, samples: int, rng: np.random.Generator) -> Floats:
+    def squares(self, samples: int, rng: Generator) -> Floats:
         """Draw the sum of squares that goes with each eigenvalue, one experiment to a row."""
         signal = self._ratio * self.eigenvalues
         if self._effects is None:

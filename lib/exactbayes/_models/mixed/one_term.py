@@ -27,7 +27,7 @@ from exactbayes._models.linear.algebra import Scaling
 from exactbayes._models.linear.least_squares import factorise, split, triangle_of
 from exactbayes._models.linear.one_effect import OneEffect, reciprocal
 from exactbayes._models.mixed.algebra import Density, MixedAlgebra
-from exactbayes._models.mixed.sums import Contours, SumDensity
+from exactbayes._models.mixed.sums import SumDensity
 from exactbayes._models.priors import read_prior
 from exactbayes._posteriors.numerical import Numerical
 
@@ -76,7 +76,8 @@ class RatioPrior(NamedTuple):
             f"{cause}. With {groups} group{'s' * (groups > 1)} and {group_level} group-level "
             f"coefficient{'s' * (group_level != 1)} (the intercept, and columns of X or "
             "combinations of them that are constant within groups) there are too few groups. Give "
-            f"more groups or fewer group-level covariates{remedy}."
+            f"more groups or fewer group-level covariates{remedy}. The groups cannot be a fixed "
+            "term too."
         )
 
 
@@ -94,8 +95,8 @@ def _ratio_prior(prior: RatioPriorChoice, rows: int, coefficients: int) -> Ratio
     df = rows - 2 * b - coefficients + 2
     if df <= 0:
         raise ValueError(
-            f"The posterior is improper: with {rows} rows and {coefficients} coefficients the "
-            f"prior's exponent b must be below {b + df / 2:g}, not {b:g}."
+            f"The posterior is improper: in this design the prior's exponent b must be "
+            f"below {b + df / 2:g}, not {b:g}."
         )
     return RatioPrior(name, a, rows / 2 - b + 1, 0.5, df)
 
@@ -226,15 +227,16 @@ class OneTerm(OneEffect, MixedAlgebra):
 
     def log_sum(self, weights: Floats) -> Density:
         shift = np.log(weights[0])
-        contours = Contours(
+        density = SumDensity(
+            self,
+            residual=weights[1],
             t=self.grid.nodes[:, 0] + shift,
-            log_s2=2 * np.log(self.least_squares(self.grid).s),
             fineness=1 / step_for(max(len(self.sizes) / 2, self.tail_index)),
             # S is least within groups, and greatest at a ratio of zero.
             bounds=np.append(0, self.log_joint(self.prior, np.array([-700]))[1]),
             points=partial(self._contour_points, shift),
+            tail_index=self.tail_index,
         )
-        density = SumDensity(self.grid, contours, weights[1], self.df, self.tail_index)
         return Density(density, density.edges)
 
     def log_bayes_factor(self, scale: float) -> float:

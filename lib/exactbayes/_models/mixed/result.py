@@ -13,7 +13,7 @@ from exactbayes._inputs.columns import one_number
 from exactbayes._inputs.design import RandomTerm
 from exactbayes._models.g_prior import read_scale
 from exactbayes._models.linear.algebra import new_level
-from exactbayes._models.linear.marginal import MarginalModel
+from exactbayes._models.linear.marginal import MarginalModel, level_name
 from exactbayes._models.linear.model import Quantities, read_draws
 from exactbayes._models.mixed.algebra import MixedAlgebra, correlated_pairs, effects_matrix
 from exactbayes._models.mixed.general.algebra import GeneralTerms
@@ -62,7 +62,11 @@ class VarianceComponents(MarginalModel):
 
     @cached_property
     def shares(self) -> Posteriors:
-        """Each of `variances` over their total; with a slope, at the value 1 of its variable."""
+        """Each of `variances` over their total; with a slope, at the value 1 of its variable.
+
+        If a term with few levels may have no variance at all, the other shares can come out too
+        small. Fit the model without that term too.
+        """
         makers = self._each_variance("share", quotient_posterior, read_sum(None, self._names))
         notes = [f"Where {term.variable} = 1" for term in self._terms if term.slope]
         if self.correlations:
@@ -254,7 +258,7 @@ class VarianceComponents(MarginalModel):
         names = [*self._layout]
         if effects:
             names += [
-                f"{term.name}[{_label(each)}]" for term in self._terms for each in term.levels
+                f"{term.name}[{level_name(each)}]" for term in self._terms for each in term.levels
             ]
         return pd.DataFrame(np.column_stack([*columns, by_group]), columns=names)
 
@@ -388,7 +392,3 @@ def _read_ratings(terms: Sequence[RandomTerm], subjects: str, raters: Any) -> tu
     if raters is None:
         raters = 1 / np.mean(1 / (meetings > 0).sum(axis=1))
     return place, one_number(raters, "raters", least=1)
-
-
-def _label(level: Any) -> str:
-    return ":".join(map(str, level)) if isinstance(level, tuple) else str(level)

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import special
 
-from exactbayes._inputs.arrays import Floats, Integers, in_pieces
+from exactbayes._inputs.arrays import Floats, Integers, in_pieces, unwarned
 from exactbayes._inputs.columns import read_weights
 from exactbayes._integrate.coordinates import EXP, LOGISTIC
-from exactbayes._integrate.grid import Grid, lattice
+from exactbayes._integrate.grid import lattice
 from exactbayes._models.mixed.algebra import MixedAlgebra
 from exactbayes._posteriors.mixture import log_chi_squared
 from exactbayes._posteriors.numerical import Numerical
@@ -61,7 +61,7 @@ class Odds(NamedTuple):
     below: Floats
 
     @classmethod
-    @np.errstate(divide="ignore", invalid="ignore")
+    @unwarned
     def of(cls, numerator: Floats, denominator: Floats) -> Self:
         """Find the bounds, which are reached where one variance is all that there is."""
         corners = numerator / denominator
@@ -146,45 +146,44 @@ def _log_prior(algebra: MixedAlgebra, odds: Odds, unit: float, x: Floats) -> Flo
     return logs
 
 
-class Contours(NamedTuple):
-    """The lines on which t = log(w·θ) is constant; with one ratio, each is a single point.
-
-    At each node of the grid are t, log(S/df), and the number of lines that a lattice needs there
-    for each unit of t. ``points`` takes values of t, and gives for every point on those lines the
-    position of its line, the log of its part in the density of t, and log(S/df). The last lies
-    between the two ``bounds``.
-    """
-
-    t: Floats
-    log_s2: Floats
-    fineness: Floats | float
-    bounds: Floats
-    points: Callable[[Floats], tuple[Integers, Floats, Floats]]
-
-
 class SumDensity:
     """The log density of v = log σ² + y, where y = log(eᵗ + residual).
 
     Given the ratios, log σ² can be far narrower than the spacing of the grid. So y is summed over
     a finer lattice of its own, only as far from each v as log σ² can reach.
+
+    Here t = log(w·θ), which is constant along a line of ratios; with one ratio, a line is a point.
+    ``t`` has its value at each node, and ``fineness`` how many lines a lattice needs there for
+    each unit of t. ``points`` takes values of t, and gives for every point on those lines the
+    position of its line, the log of its part in the density of t, and log(S/df). The last lies
+    between the two ``bounds``.
     """
 
     def __init__(
-        self, grid: Grid, contours: Contours, residual: float, df: float, tail_index: float
+        self,
+        algebra: MixedAlgebra,
+        residual: float,
+        t: Floats,
+        fineness: Floats | float,
+        bounds: Floats,
+        points: Callable[[Floats], tuple[Integers, Floats, Floats]],
+        tail_index: float = 0,
     ) -> None:
-        self._points = contours.points
+        grid = algebra.grid
+        _, _, s, df = algebra.least_squares(grid)
+        self._points = points
         self._residual = residual
         self._df = df
-        y = np.log(residual + np.exp(contours.t))
+        y = np.log(residual + np.exp(t))
         # Where the terms are slight beside the residual, the lattice closes up of itself.
-        fineness = contours.fineness * np.minimum(np.exp(y - contours.t), np.sqrt(df))
+        fineness = fineness * np.minimum(np.exp(y - t), np.sqrt(df))
         self._step = 1 / np.hypot(fineness[grid.weights > 1e-7].max(), np.sqrt(df / 2 + 6) / 0.9)
         noise = np.log(df / 2 / special.gammainccinv(df / 2, EDGE_LEVELS))
-        self.edges = grid.quantiles(y + contours.log_s2, EDGE_LEVELS) + noise
+        self.edges = grid.quantiles(y + 2 * np.log(s), EDGE_LEVELS) + noise
         # Far into its upper tail a sum says nothing of σ², which loses the degrees of freedom.
         largest = special.gammainccinv(df / 2 + 2, 1e-17)
         least = special.gammaincinv(max(df / 2 - tail_index, 0.5), 1e-17)
-        self._reach = contours.bounds + np.log(df / 2 / np.array([largest, least]))
+        self._reach = bounds + np.log(df / 2 / np.array([largest, least]))
 
     def __call__(self, v: Floats) -> Floats:
         flat = v.ravel()

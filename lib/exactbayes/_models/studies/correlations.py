@@ -11,6 +11,7 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from scipy import special
 
 from exactbayes._inputs.arrays import Floats, Integers, in_pieces
@@ -29,7 +30,7 @@ from exactbayes._integrate.quadrature import around, quantiles_of_rows
 from exactbayes._models.correlation.density import log_likelihood
 from exactbayes._models.studies.normal import NormalStudies, spread_prior
 from exactbayes._posteriors.display import changed
-from exactbayes._posteriors.mixture import by_column
+from exactbayes._posteriors.mixture import STUDENT_EDGES, by_column
 from exactbayes._posteriors.numerical import Numerical
 from exactbayes._posteriors.posterior import Posterior
 from exactbayes._posteriors.students import log_student, log_sum
@@ -41,7 +42,6 @@ _STEP = 0.6
 _REACH = 9.0
 _X_EDGES = np.array([0, 0.4, 0.7, 1])
 _T_EDGES = np.array([-_REACH, 0, _REACH])
-_EDGES = np.array([-5, -3.2, -2.4, -1.5, 0, 1.5, 2.4, 3.2, 5])
 
 
 class StudyLikelihood:
@@ -123,12 +123,12 @@ class CorrelationStudies(NormalStudies):
         share = sample.variance / (sample.variance + tau**2)
         mean = sample.mean + share * (centre - sample.mean)
         # This study's own likelihood is taken exactly, so its part of the correction comes out.
-        x, t = (panel_points(edges[:-1], edges[1:]) for edges in self._patches.edges)
+        x, t = (panel_points(edges) for edges in self._patches.edges)
         own_part = self._correction([sample], x[:, None], t).swapaxes(1, 2)
         others = Patches(self._patches.edges, self._patches.values - own_part)
         return self._corrected(str(name), mean, share * width, np.sqrt(share) * tau, others, sample)
 
-    def draw_correlations(self, size: int, rng: np.random.Generator, studies: bool) -> Floats:
+    def draw_correlations(self, size: int, rng: Generator, studies: bool) -> Floats:
         """Return columns of tanh m, τ, a new study's ρ, and the studies' own if wanted."""
         u = self._draw_points(size, rng)[:, 0]
         centre, width, tau = self._given(u)
@@ -217,13 +217,15 @@ class CorrelationStudies(NormalStudies):
                 t = (at[..., None] * shared + e[:, None] * own) / scale
                 return log_sum(np.vecdot(interpolation(edges, t), curves).mT - e * e / 2)
 
-            points = panel_points(edges[:-1], edges[1:]).reshape(-1, 1)
+            points = panel_points(edges).reshape(-1, 1)
             curves = in_pieces(averaged, points, ORDER * len(e) * len(u)).T
         heights = grid.log_weights - log_sum(self._log_joint(u)) - np.log(scale)
         log_density = partial(_log_mixture, centre, scale, edges, curves + heights[:, None], sample)
         unit = scale[grid.middle]
         far = np.arange(6.5, np.arcsinh(_REACH * scale.max() / unit) + 1.5, 1.5)
-        first = centre[grid.middle] + unit * np.sinh(np.concatenate([-far, _EDGES, far]))
+        first = centre[grid.middle] + unit * np.sinh(
+            np.concatenate([-far, STUDENT_EDGES[1:-1], far])
+        )
         return Numerical(
             name,
             partial(by_column, log_density, ORDER * len(grid)),
@@ -250,9 +252,7 @@ def _log_score(sample: StudyLikelihood, m: Floats, tau: Floats, e: Floats, row: 
     return sample.log_likelihood(m[row] + tau[row] * e) - e * e / 2
 
 
-def _invert(
-    log_f: Callable[[Floats, Integers], Floats], edges: Floats, rng: np.random.Generator
-) -> Floats:
+def _invert(log_f: Callable[[Floats, Integers], Floats], edges: Floats, rng: Generator) -> Floats:
     """Draw once from each row's density."""
     return quantiles_of_rows(log_f, edges, rng.random((len(edges), 1)))[0][:, 0]
 

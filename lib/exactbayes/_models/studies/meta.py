@@ -5,10 +5,11 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy import special
 
-from exactbayes._inputs.arrays import Floats, at_once
+from exactbayes._inputs.arrays import Floats, Seed, at_once
 from exactbayes._inputs.columns import (
     Column,
     NanPolicy,
@@ -179,7 +180,7 @@ def meta_coverage(
     prior: Any = "reference",
     levels: ArrayLike = LEVELS,
     replications: int = 10_000,
-    rng: np.random.Generator | int | None = None,
+    rng: Seed = None,
 ) -> Coverage:
     r"""Estimate how often a posterior quantile of the typical effect is at or above its true value.
 
@@ -228,7 +229,7 @@ def meta_coverage(
         fixed = chosen.log_density(u) + np.log(spacing)
     fixed += (np.log(weights).sum(axis=0) - np.log(total)) / 2
 
-    def experiments(samples: int, generator: np.random.Generator) -> Floats:
+    def experiments(samples: int, generator: Generator) -> Floats:
         y = np.sqrt(totals) * generator.standard_normal((samples, k))
         scores = y @ weights / np.sqrt(total)
         posterior = special.softmax(fixed - (y**2 @ weights - scores**2) / 2, axis=1)

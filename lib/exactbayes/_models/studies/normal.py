@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from exactbayes._inputs.arrays import Floats, in_pieces
+from exactbayes._inputs.arrays import Floats, in_pieces, unwarned
 from exactbayes._integrate.coordinates import ROOT
 from exactbayes._integrate.grid import Grid, PanelGrid
 from exactbayes._integrate.polynomials import condensed
@@ -23,7 +23,7 @@ from exactbayes._models.linear.one_effect import WORST_CONDITION, OneEffect
 from exactbayes._models.priors import Prior, read_prior
 from exactbayes._posteriors.numerical import Numerical
 from exactbayes._posteriors.posterior import reaching_zero
-from exactbayes._posteriors.students import Students
+from exactbayes._posteriors.students import Averages
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class SpreadPrior(Prior):
         return index
 
 
-@np.errstate(all="ignore")
+@unwarned
 def spread_prior(prior: Any, variances: Floats, unit: float) -> SpreadPrior:
     """Read a prior, for sampling variances in units of ``unit`` squared."""
     read = read_prior(prior, "tau", ROOT, scale=unit, names=("reference", "flat"))
@@ -111,7 +111,7 @@ class NormalStudies(OneEffect):
         log_density = self.posterior.continued_log_density
         return PanelGrid(log_density, self.posterior.table, -np.log(len(self.sizes)))
 
-    def students(self, grid: Grid, rows: Floats, random: Random, noise: bool) -> Students:
+    def students(self, grid: Grid, rows: Floats, random: Random, noise: bool) -> Averages:
         return super().students(
             grid, rows, random or [new_level(len(rows), float(noise))], noise=False
         )

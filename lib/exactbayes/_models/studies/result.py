@@ -67,7 +67,11 @@ class _Studies(Tabulated):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class MetaAnalysis(LinearModel, _Studies):
-    """The result of `meta_analysis`. With moderators, `line` and `predictive` take their values."""
+    """The result of `meta_analysis`.
+
+    With moderators, `line` gives the typical effect at their values, and `predictive` the true
+    effect in a new study that has them.
+    """
 
     _algebra: NormalStudies
     _names: Sequence[Hashable]
@@ -79,14 +83,6 @@ class MetaAnalysis(LinearModel, _Studies):
         k = len(self._names)
         effects = Quantities(self._algebra, self._design.matrix, [(np.arange(k), np.ones(k))])
         return Mixtures(self._names, self._algebra.grid, effects, self.about)
-
-    def line(self, X: Any) -> Any:
-        """Return the typical effect at these moderators: a `Posterior`, or `Predictions`."""
-        return self._predict(X, noise=False)
-
-    def predictive(self, X: Any) -> Any:
-        """Return the true effect in a new study that has these moderators."""
-        return self._predict(X, noise=True)
 
     def draws(self, size: int, *, studies: bool = False, rng: Any = None) -> pd.DataFrame:
         """Return independent joint draws of the rows displayed, and of ``studies`` if asked."""

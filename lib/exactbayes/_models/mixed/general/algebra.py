@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import compress
 
 import numpy as np
+from numpy.random import Generator
 
 from exactbayes._inputs.arrays import Floats, in_pieces
 from exactbayes._inputs.columns import standardise_response
@@ -31,7 +32,7 @@ from exactbayes._models.mixed.algebra import (
     orthonormal_basis,
 )
 from exactbayes._models.mixed.general.blocks import Blocks
-from exactbayes._models.mixed.general.rule import LogSpline, Rule, heavy_tailed, lattice_error
+from exactbayes._models.mixed.general.rule import Rule, heavy_tailed, lattice_error, log_spline
 from exactbayes._posteriors.mixture import log_chi_squared
 from exactbayes._posteriors.numerical import Numerical
 from exactbayes._posteriors.posterior import Posterior
@@ -47,7 +48,16 @@ class GeneralTerms(MixedAlgebra):
 
     def __init__(self, design: Design, y: Floats, terms: Sequence[RandomTerm]) -> None:
         self.terms = terms
-        _check_count(len(terms), len(correlated_pairs(terms)))
+        correlations = len(correlated_pairs(terms))
+        if len(terms) + correlations > _MOST_PARAMETERS:
+            raise ValueError(
+                f"These random terms have {len(terms)} variances and {correlations} correlations, "
+                f"and at most {_MOST_PARAMETERS} in all can be integrated. The whole model needs a "
+                "sampler, or lme4. For a category h, (1|g) + (1|g:h) often serves. A smaller model "
+                "has a cost: (x||g) sets a correlation to zero, which makes the answer depend on "
+                "the origin of x, and a term that is dropped is taken for noise, which makes "
+                "intervals too narrow."
+            )
         self.in_basis = orthonormal_basis(design).in_basis
         basis = self.in_basis(design.matrix)
         self._spans = [Span(term, basis) for term in terms]
@@ -93,7 +103,7 @@ class GeneralTerms(MixedAlgebra):
         weights = in_basis - on_data[..., :-1]
         return GivenCoefficients(weights, on_data[..., -1], variance, tail_index)
 
-    def _draw_points(self, size: int, rng: np.random.Generator) -> Floats:
+    def _draw_points(self, size: int, rng: Generator) -> Floats:
         return rng.choice(self._points.roots, size, p=self._rule.weights)
 
     def _parameters(self, points: Floats) -> Floats:
@@ -164,17 +174,6 @@ class GeneralTerms(MixedAlgebra):
     def _smoothed(self, values: Floats, log_factor: Floats | float = 0) -> Density:
         """Return the density of a quantity from its values at the points, or a few at each."""
         log_weights = (self._points.log_weights[:, None] + log_factor).ravel()
-        spline = LogSpline(values, log_weights)
+        spline, knots = log_spline(values, log_weights)
         error = lattice_error(values[:, None], log_weights, len(values) // 2)
-        return Density(spline, spline.knots, max(self._rule.accuracy, error))
-
-
-def _check_count(variances: int, correlations: int) -> None:
-    if variances + correlations > _MOST_PARAMETERS:
-        raise ValueError(
-            f"These random terms have {variances} variances and {correlations} correlations, and "
-            f"at most {_MOST_PARAMETERS} in all can be integrated. The whole model needs a "
-            "sampler, or lme4. A smaller one has a cost: (x||g) sets a correlation to zero, which "
-            "makes the answer depend on the origin of x, and a term that is dropped is taken for "
-            "noise, which makes intervals too narrow."
-        )
+        return Density(spline, knots, max(self._rule.accuracy, error))

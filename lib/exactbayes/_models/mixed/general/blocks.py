@@ -72,13 +72,6 @@ class Whitened(NamedTuple):
     xy: Floats
 
 
-class RoughEstimate(NamedTuple):
-    """The principal axes of a C, and its variances along them."""
-
-    axes: Floats
-    variances: Floats
-
-
 class Blocks:
     """The random terms and the columns (X y), cut into blocks. X is orthonormal, and y residual.
 
@@ -120,11 +113,11 @@ class Blocks:
         steps = xy.shape[1] + max(stack.z.shape[1] for stack in self.stacks)
         self.cost = 1 + 12 * self.values_per_point // (8 + steps)
 
-    def rough_estimate(self, ratio: float) -> RoughEstimate:
-        """Return a C near a peak of the posterior, climbing from this ratio for every term.
+    def rough_estimate(self, ratio: float) -> tuple[Floats, Floats]:
+        """Return the principal axes of a C near a peak of the posterior, and its variances.
 
-        Each step is like one of the EM algorithm. It takes the covariance of the predicted effects,
-        and adds one, which is about the variance of their errors.
+        It climbs from this ratio for every term, much as the EM algorithm does: each step takes the
+        covariance of the predicted effects, and adds one, which is about that of their errors.
         """
         axes = np.eye(len(self.together))
         variances = np.full(len(axes), ratio)
@@ -138,7 +131,7 @@ class Blocks:
                 # The signs would otherwise depend on the rows' order, and the last digits too.
                 axes[np.ix_(bracket, bracket)] = vectors * np.copysign(1, (scores**3).sum(axis=1))
                 variances[bracket] = lengths**2 / own.shape[1] + 1
-        return RoughEstimate(axes, variances)
+        return axes, variances
 
     def fit(self, roots: Floats) -> tuple[list[Whitened], LinearPosterior]:
         """Return the whitened stacks, and generalised least squares, at each point."""

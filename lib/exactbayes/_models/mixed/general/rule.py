@@ -6,13 +6,15 @@ posterior's density over that copy's. Half of the points are a lattice too, so t
 half to the whole estimates the error, and the lattice is doubled until that is small.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from exactbayes._inputs.arrays import Floats, in_pieces
+from exactbayes._inputs.arrays import Floats, in_pieces, unwarned
 from exactbayes._integrate.polynomials import fixed_rule
+from exactbayes._integrate.quadrature import LogDensity
 from exactbayes._models.mixed.general.blocks import Blocks
 
 # Each number was the best of 12,000, given those before it, by the spectral test: in the lattices
@@ -105,7 +107,7 @@ class Proposal:
         self._centre = np.average(coordinates, 0, weights[:, None] / stretch**2)
         return power == 1
 
-    @np.errstate(all="ignore")
+    @unwarned
     def _place(self, fractions: Floats, turn: int, width: float) -> tuple[Floats, WeightedPoints]:
         """Map the lattice, shifted anew at each turn, to the copy made this many times as wide."""
         cube = (np.outer(fractions, _GENERATOR) + (turn + 1) * _SHIFT) % 1
@@ -183,7 +185,7 @@ class Rule:
         """Find the posterior's peak, or refuse if it has two that matter."""
         from_above = blocks.rough_estimate(1e10)
         from_below = blocks.rough_estimate(1.0)
-        if from_above.variances.sum() < 3 * from_below.variances.sum():
+        if from_above[1].sum() < 3 * from_below[1].sum():
             return Proposal(blocks, *from_above)
         proposals = Proposal(blocks, *from_above), Proposal(blocks, *from_below)
         masses = special.softmax([special.logsumexp(each.pilot.log_weights) for each in proposals])
@@ -224,7 +226,7 @@ def lattice_error(quantities: Floats, log_weights: Floats, count: int, blur: flo
     """Return how far any probability moves from the first ``count`` points to all of them.
 
     There is a column for each quantity. Its bounds are blurred by a part of its standard
-    deviation: about a quarter in a `LogSpline`, and more in a mixture of t distributions.
+    deviation: about a quarter in a `log_spline`, and more in a mixture of t distributions.
     """
     bounds = _quantiles(quantities, log_weights, _PROBED_LEVELS)
     # The widths are zero if one point holds most of the weight.
@@ -234,47 +236,42 @@ def lattice_error(quantities: Floats, log_weights: Floats, count: int, blur: flo
     return np.abs([shift @ special.ndtr((each - quantities) / widths) for each in bounds]).max()
 
 
-class LogSpline:
-    """A smooth log density for weighted values: the natural cubic spline that fits them best.
+def log_spline(values: Floats, log_weights: Floats) -> tuple[LogDensity, Floats]:
+    """Return the natural cubic spline that best fits these values as a log density, and its knots.
 
-    Its knots are at their quantiles. Beyond the last it is straight, as the log density of the log
+    The knots are at their quantiles. Beyond the last it is straight, as the log density of the log
     of a variance comes to be.
     """
+    # Imported with the package, it would make that a tenth slower.
+    from scipy.interpolate import CubicSpline
 
-    def __init__(self, values: Floats, log_weights: Floats) -> None:
-        # Imported with the package, it would make that a tenth slower.
-        from scipy.interpolate import CubicSpline
+    knots = np.unique(_quantiles(values, log_weights, _KNOT_LEVELS))
+    width = np.ptp(knots)
+    # The spline is a sum of these, each of which is one at its own knot and zero at the rest.
+    cardinal = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
 
-        self.knots = knots = np.unique(_quantiles(values, log_weights, _KNOT_LEVELS))
-        width = np.ptp(knots)
-        # The spline is a sum of these, each of which is one at its own knot and zero at the rest.
-        cardinal = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
+    tail = width * np.array([0.3, 1.5, 8])
+    t, spacing = fixed_rule(np.r_[knots[0] - tail[::-1], knots, knots[-1] + tail])
+    basis = _straight_beyond(cardinal, t)
 
-        tail = width * np.array([0.3, 1.5, 8])
-        t, spacing = fixed_rule(np.r_[knots[0] - tail[::-1], knots, knots[-1] + tail])
-        basis = _straight_beyond(cardinal, t)
-
-        # The likelihood is greatest where each function of the basis has the mean that is wanted.
-        # Newton's method finds that from a broad peak, in steps that raise no value by over one.
-        wanted = special.softmax(log_weights) @ _straight_beyond(cardinal, values)
-        heights = -np.hypot(1, 10 * (knots - np.median(knots)) / width) - np.log(width / 10)
-        for _ in range(200):
-            logs = basis @ heights
-            masses = np.exp(logs) * spacing
-            step = np.linalg.solve(basis.T * masses @ basis, wanted - masses @ basis)
-            heights += step / max((basis @ step / (1 + (-logs - 15).clip(0))).max(), 1)
-            if np.abs(step).max() < 1e-6:
-                break
-        self._spline = CubicSpline(knots, heights, bc_type="natural")
-
-    def __call__(self, t: Floats) -> Floats:
-        return _straight_beyond(self._spline, t.ravel()).reshape(t.shape)
+    # The likelihood is greatest where each function of the basis has the mean that is wanted.
+    # Newton's method finds that from a broad peak, in steps that raise no value by over one.
+    wanted = special.softmax(log_weights) @ _straight_beyond(cardinal, values)
+    heights = -np.hypot(1, 10 * (knots - np.median(knots)) / width) - np.log(width / 10)
+    for _ in range(200):
+        logs = basis @ heights
+        masses = np.exp(logs) * spacing
+        step = np.linalg.solve(basis.T * masses @ basis, wanted - masses @ basis)
+        heights += step / max((basis @ step / (1 + (-logs - 15).clip(0))).max(), 1)
+        if np.abs(step).max() < 1e-6:
+            break
+    return partial(_straight_beyond, CubicSpline(knots, heights, bc_type="natural")), knots
 
 
 def _straight_beyond(spline: Any, t: Floats) -> Floats:
     """Evaluate a spline, continued beyond its last knots by its tangents there."""
     nearest = t.clip(spline.x[0], spline.x[-1])
-    return spline(nearest) + (spline(nearest, 1).T * (t - nearest)).T
+    return spline(nearest) + (spline(nearest, 1).T * (t - nearest).T).T
 
 
 def _quantiles(values: Floats, log_weights: Floats, levels: Any) -> Floats:

@@ -13,8 +13,9 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 
 import numpy as np
+from numpy.random import Generator
 
-from exactbayes._inputs.arrays import Floats, Integers, in_pieces
+from exactbayes._inputs.arrays import Floats, Integers, in_pieces, unwarned
 from exactbayes._inputs.design import Design, RandomTerm
 from exactbayes._integrate.grid import TABULATED, Grid
 from exactbayes._integrate.polynomials import TabulatedLog, even_edges, interpolation, panel_points
@@ -27,7 +28,7 @@ from exactbayes._models.mixed.algebra import (
     MixedAlgebra,
     first_infinite_moments,
 )
-from exactbayes._models.mixed.sums import EDGE_LEVELS, Contours, SumDensity
+from exactbayes._models.mixed.sums import EDGE_LEVELS, SumDensity
 from exactbayes._models.mixed.two_terms.design import TwoTermDesign
 from exactbayes._models.mixed.two_terms.least_squares import (
     Absorbed,
@@ -54,10 +55,7 @@ class TwoTerms(MixedAlgebra):
         self.scaling, self._columns, rough = read_response(self._design, y)
         self._plane = Plane(self._columns, rough)
         self._cost = self._columns.cost
-
-    @property
-    def grid(self) -> Grid:  # type: ignore[override]
-        return self._plane.grid
+        self.grid = self._plane.grid
 
     def tail_indices(self, below: Floats) -> Floats:
         design = self._design
@@ -69,8 +67,11 @@ class TwoTerms(MixedAlgebra):
         return _tabulated(lines.log_density, lines.edges())
 
     def log_sum(self, weights: Floats) -> Density:
-        contours = QuotientLines(self._plane, weights * [1, 1, 0], np.eye(3)[2]).contours()
-        density = SumDensity(self.grid, contours, weights[2], self.df, 0)
+        lines = QuotientLines(self._plane, weights * [1, 1, 0], np.eye(3)[2])
+        log_s2 = 2 * np.log(self.least_squares(self.grid).s)
+        bounds = self.grid.quantiles(log_s2, np.array([1e-15, 1 - 1e-15]))
+        fineness = lines.fineness(lines.pivots(np.zeros(1))[0], 1, 0)
+        density = SumDensity(self, weights[2], lines.t, fineness, bounds, lines.points_and_s2)
         return _tabulated(density, density.edges)
 
     def _given_coefficients(self, grid: Grid, rows: Floats, random: Random) -> GivenCoefficients:
@@ -95,7 +96,7 @@ class TwoTerms(MixedAlgebra):
         weights = in_basis - on_data[..., :-1]
         return GivenCoefficients(weights, on_data[..., -1], of_new + of_known, tail_index)
 
-    def _draw_points(self, size: int, rng: np.random.Generator) -> Floats:
+    def _draw_points(self, size: int, rng: Generator) -> Floats:
         return self._plane.draw(size, rng)
 
     def _parameters(self, points: Floats) -> Floats:
@@ -121,7 +122,7 @@ class TwoTerms(MixedAlgebra):
         if self._design.ranks[0] > _MANY_LEVELS:
             # The plane's own values of x₁ are then close enough together to interpolate between.
             edges = even_edges(x[:, 1].min(), x[:, 1].max() + 0.1, NARROW)
-            _, table = self._plane.absorbed.products(panel_points(edges[:-1], edges[1:]).ravel())
+            _, table = self._plane.absorbed.products(panel_points(edges).ravel())
             products = partial(_interpolated, [self._plane.edges[0], edges], table)
             size = table[..., 0, 0].size + table[0, 0].size
         factor, estimate, squares = in_pieces(lambda piece: regress(products(*piece.T)), x, size)
@@ -155,7 +156,6 @@ class QuotientLines:
         self._log_variances = np.pad(plane.grid.nodes.T, ((0, 1), (0, 0)))
         variances = np.exp(self._log_variances)
         self.t = np.log(above @ variances / (below @ variances))
-        self._lattices: dict[int, tuple[Floats, float]] = {}
 
     def edges(self) -> Floats:
         """Return rough quantiles of t, and any value at which its density has a corner."""
@@ -168,7 +168,7 @@ class QuotientLines:
         For each there is the position of its line, the log of its part in the density of t, and a
         row with x₁ and x₂.
         """
-        pivots = self._pivots(t)
+        pivots = self.pivots(t)
         by_pivot = []
         for pivot in np.unique(pivots):
             w, step = self._lattice(pivot)
@@ -186,18 +186,12 @@ class QuotientLines:
         line, logs, _ = self.points(t)
         return np.log(np.bincount(line, np.exp(logs), len(t)) + 1e-100)
 
-    def contours(self) -> Contours:
-        """Return what the posterior of a sum needs, when only the residual is below."""
-        log_s2 = self._plane.log_s2(*self._plane.nodes)
-        fineness = self._fineness(self._pivots(np.zeros(1))[0], 1, 0)
-        bounds = self._plane.grid.quantiles(log_s2, np.array([1e-15, 1 - 1e-15]))
-        return Contours(self.t, log_s2, fineness, bounds, self._points_and_s2)
-
-    def _points_and_s2(self, t: Floats) -> tuple[Integers, Floats, Floats]:
+    def points_and_s2(self, t: Floats) -> tuple[Integers, Floats, Floats]:
+        """Return the same with log(S/df) in place of the coordinates."""
         line, logs, x = self.points(t)
         return line, logs, self._plane.log_s2(*x.T)
 
-    def _pivots(self, t: Floats) -> Integers:
+    def pivots(self, t: Floats) -> Integers:
         """Return which variance is solved for on each line."""
         return np.where(self._middle[0] > np.exp(t) * self._middle[1], self._bottom, self._top)
 
@@ -205,8 +199,8 @@ class QuotientLines:
         """Return w at each node."""
         return np.subtract(*np.delete(self._log_variances, pivot, axis=0))
 
-    @np.errstate(all="ignore")
-    def _fineness(self, pivot: int, in_t: float, in_w: float) -> Floats:
+    @unwarned
+    def fineness(self, pivot: int, in_t: float, in_w: float) -> Floats:
         """Return by how many of the plane's steps a unit move in t or in w shifts each node."""
         w = self._along(pivot)
         start = self._place(pivot, self.t, w)[:2]
@@ -215,13 +209,11 @@ class QuotientLines:
 
     def _lattice(self, pivot: int) -> tuple[Floats, float]:
         """Return values of w, as close as the plane's own wherever it has mass, and their step."""
-        if pivot not in self._lattices:
-            matter = (self._pivots(self.t) == pivot) & (self._plane.grid.weights > 1e-7)
-            fineness = np.nanmax(self._fineness(pivot, 0, 1)[matter], initial=1 / _WIDEST_STEP)
-            step = self._coarseness / fineness
-            w = self._along(pivot)
-            self._lattices[pivot] = np.arange(w.min(), w.max() + step, step), step
-        return self._lattices[pivot]
+        matter = (self.pivots(self.t) == pivot) & (self._plane.grid.weights > 1e-7)
+        fineness = np.nanmax(self.fineness(pivot, 0, 1)[matter], initial=1 / _WIDEST_STEP)
+        step = self._coarseness / fineness
+        w = self._along(pivot)
+        return np.arange(w.min(), w.max() + step, step), step
 
     def _place(self, pivot: int, t: Floats, w: Floats) -> tuple[Floats, Floats, Floats]:
         """Return x₁, x₂ and the size of the slope in t of the log of the pivot's variance."""

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from exactbayes._inputs.arrays import Booleans, Floats
+from exactbayes._inputs.arrays import Booleans, Floats, Seed
 from exactbayes._inputs.columns import NanPolicy, read_weights, table_columns
 from exactbayes._inputs.design import Design, RandomTerm, read_formula
 from exactbayes._integrate.polynomials import even_edges, panel_points
@@ -53,7 +54,7 @@ def two_term_coverage(
     denominator: Any = None,
     levels: ArrayLike = LEVELS,
     replications: int = 2000,
-    rng: np.random.Generator | int | None = None,
+    rng: Seed = None,
     nan_policy: NanPolicy = "raise",
 ) -> Coverage:
     """Estimate how often a posterior quantile of a ratio of variances is at or above the truth.
@@ -121,7 +122,7 @@ def two_term_coverage(
     model = f"Coverage for {written(above, names)} / {written(below, names)} = {value:.4g}"
     about = About(model, MixedAlgebra.prior_name, len(coded.matrix), coded.left_out)
 
-    def probabilities(samples: int, generator: np.random.Generator) -> Floats:
+    def probabilities(samples: int, generator: Generator) -> Floats:
         return experiments.probability_below(experiments.responses(samples, generator))
 
     return estimate_coverage(probabilities, levels, replications, experiments.batch, about, rng)
@@ -153,12 +154,12 @@ class Experiments:
         self._weights = spacing[line] * [t[line] < truth, np.ones(len(line))]
         x = np.minimum(x.T, FURTHEST)
         edges = [even_edges(side.min(), side.max(), _WIDEST_PANEL) for side in x]
-        self._points = [panel_points(side[:-1], side[1:]).ravel() for side in edges]
+        self._points = [panel_points(side).ravel() for side in edges]
         self._interpolation = plane_interpolation(edges, *x)
         table = len(self._points[0]) * (len(self._points[1]) + len(pilot.first)) * (design.p + 1)
         self.batch = 8 + _VALUES_AT_ONCE // (len(line) + table + len(pilot.rest))
 
-    def responses(self, samples: int, rng: np.random.Generator) -> Floats:
+    def responses(self, samples: int, rng: Generator) -> Floats:
         """Draw one response to a column, with a residual variance of one."""
         y = rng.standard_normal((len(self._design.basis), samples))
         for z, ratio in zip(self._design.layout.matrices, self._ratios, strict=True):

@@ -10,9 +10,10 @@ from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.random import Generator
 from scipy import special
 
-from exactbayes._inputs.arrays import EPSILON, Booleans, Floats
+from exactbayes._inputs.arrays import EPSILON, Booleans, Floats, Interval
 from exactbayes._integrate.grid import TABULATED, Grid, lattice
 from exactbayes._integrate.polynomials import (
     DERIVATIVE,
@@ -50,7 +51,7 @@ class Plane:
         self._columns = columns
         self._depth = depth
         self._decay = self.design.ranks / 2
-        self._absorbed: dict[tuple[float, float], Absorbed] = {}
+        self._absorbed: dict[Interval, Absorbed] = {}
         first_edges = [even_edges(0, end, NARROW) for end in rough]
         self.edges, _ = refine(partial(map, self._cell), first_edges, self._finer)
         kept = [self._absorbed[panel] for panel in pairwise(self.edges[0])]
@@ -88,17 +89,15 @@ class Plane:
 
     @cached_property
     def grid(self) -> Grid:
-        """A lattice, whose log ratios are in the formula's order."""
-        x, log_weights = self._lattice
+        """A lattice of points in order of x₁, whose log ratios are in the formula's order."""
+        (x1, steps1), (x2, steps2) = map(lattice, *self.box, self.steps)
+        logs = self._on_lattice(x1, x2) + np.log(np.outer(steps1, steps2))
+        row, column = np.nonzero(self._matters(x1, x2, logs))
+        x = np.array([x1[row], x2[column]])
         log_ratios = np.log(self.design.coordinates.ratios(*x)[self.design.order])
-        return Grid(log_ratios.T, log_weights, TABULATED, np.minimum(x.T, FURTHEST))
+        return Grid(log_ratios.T, logs[row, column], TABULATED, np.minimum(x.T, FURTHEST))
 
-    @property
-    def nodes(self) -> Floats:
-        """A row of x₁, in order, and a row of x₂, for the nodes of the grid."""
-        return self._lattice[0]
-
-    def draw(self, size: int, rng: np.random.Generator) -> Floats:
+    def draw(self, size: int, rng: Generator) -> Floats:
         """Return points (x₁, x₂), drawn by rejection from all but 1e-9 of the mass."""
         low, high = self._survey(21)[0]
         logs = self._on_lattice(*np.linspace(low, high, _DIVISIONS + 1).T) - self._peak
@@ -112,13 +111,6 @@ class Plane:
             heights = ceilings[chosen] - rng.exponential(size=len(x))
             kept = np.concatenate([kept, x[heights < self.log_density(*x.T)]])
         return kept[:size]
-
-    @cached_property
-    def _lattice(self) -> tuple[Floats, Floats]:
-        (x1, steps1), (x2, steps2) = map(lattice, *self.box, self.steps)
-        logs = self._on_lattice(x1, x2) + np.log(np.outer(steps1, steps2))
-        row, column = np.nonzero(self._matters(x1, x2, logs))
-        return np.array([x1[row], x2[column]]), logs[row, column]
 
     def _matters(self, x1: Floats, x2: Floats, log_weights: Floats) -> Booleans:
         """Say which points of a lattice to keep."""

@@ -85,7 +85,7 @@ def test_a_category_has_an_effect_for_each_level_however_it_is_coded():
 
 def test_a_log_spline_recovers_a_skewed_density_with_its_tails():
     law, t = stats.loggamma(1.5), np.linspace(-15, 4, 4000)
-    spline = rule.LogSpline(t, law.logpdf(t))
+    spline, _ = rule.log_spline(t, law.logpdf(t))
     below = special.softmax(spline(t)).cumsum()
     assert below == pytest.approx(law.cdf(t + (t[1] - t[0]) / 2), abs=5e-5)
     assert np.diff(spline(np.array([-30.0, -29.0]))) == pytest.approx(1.5, rel=0.01)
