@@ -20,8 +20,8 @@ from exactbayes._posteriors.display import Tabulated
 # As a step, a side leaves a pair (lower, upper) in order or reverses it.
 BELOW = 1
 ABOVE = -1
-# The `_reach` of a law whose far tails are not known.
-NEAR_REACH = (-20.0, 20.0)
+# The log odds beyond which a posterior of limited accuracy is continued as a power law.
+_REACH = 20.0
 
 
 class Distribution(Tabulated, ABC):
@@ -34,9 +34,6 @@ class Distribution(Tabulated, ABC):
     accuracy: float = 0.0
     # How many axes the answer to one number has.
     _dimensions = 0
-    # The log odds beyond which quantiles would overflow or lose their digits. A mean takes them to
-    # follow a power law from there.
-    _reach: Any = (-300.0, 300.0)
 
     def pdf(self, x: ArrayLike) -> Any:
         """Return the density at ``x``."""
@@ -177,6 +174,11 @@ class Distribution(Tabulated, ABC):
     def _tail_indices(self) -> Any:
         """The order of the first moment that the lower tail makes infinite, and the upper."""
         return np.where(np.isinf(self.support()), self.tail_index, np.inf)
+
+    @property
+    def _reach(self) -> Floats:
+        """The log odds beyond which quantiles lose their digits, and follow a power law."""
+        return np.array([-1, 1]) * (_REACH if self.accuracy else np.inf)
 
 
 def unwrapped(values: Any) -> Any:

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from exactbayes._inputs.arrays import Floats, in_pieces
+from exactbayes._inputs.arrays import Floats, in_pieces, unwarned
 from exactbayes._inputs.columns import require_representable
 from exactbayes._integrate.coordinates import LINEAR, Coordinate, continued
 from exactbayes._integrate.quadrature import WHOLE_LINE, LogDensity, Table
@@ -21,8 +21,6 @@ from exactbayes._posteriors.posterior import Posterior
 # The first table keeps relative accuracy down to this tail; deeper ones are made when asked for.
 _BULK = 1e-6
 _DEPTHS = (_BULK, 1e-20, 1e-80, 1e-305)
-# With this many moments, what the first table leaves out is 1e-12 of the variance.
-_LIGHT_TAIL = 8
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -57,20 +55,37 @@ class Numerical(Posterior):
         return Table(self.continued_log_density, self.edges, (_BULK, _BULK), self.noise)
 
     def mean(self) -> float:
-        return float(self._moments[0]) if self._moments and self.tail_index > 1 else super().mean()
+        return float(self._moments[0]) if self.tail_index > 1 else super().mean()
 
     def std(self) -> float:
-        return float(self._moments[1]) if self._moments and self.tail_index > 2 else super().std()
+        return float(self._moments[1]) if self.tail_index > 2 else super().std()
 
     @cached_property
+    @unwarned
     def _moments(self) -> Sequence[float]:
-        """The mean and standard deviation, unless a heavy tail takes them beyond the table."""
-        if self.moments or self.tail_index < _LIGHT_TAIL:
+        """The mean and the standard deviation, as far as they exist.
+
+        A heavy tail counts for far more than its probability. So the points come from a table of
+        the density tilted by a power of g′, which grows as g does, and follows that tail out.
+        """
+        if self.moments:
             return self.moments
-        u, weights = self.table.nodes()
-        g = self.coordinate.forward(u)
-        mean = np.average(g, weights=weights)
-        return self.loc + self.scale * mean, self.scale * np.sqrt(weights @ (g - mean) ** 2)
+        g, _, log_jacobian, reach = self.coordinate
+        power = 2 if self.tail_index > 2 else 1
+        at_median = log_jacobian(self.table.ppf(np.array([0.5])))
+
+        def log_tilt(u: Floats) -> Floats:
+            return power * np.logaddexp(0, log_jacobian(u) - at_median)
+
+        def log_tilted(u: Floats) -> Floats:
+            return self.continued_log_density(u) + log_tilt(u)
+
+        u, weights = Table(log_tilted, self.table.edges, (_BULK, _BULK), self.noise).nodes()
+        u = u.clip(-reach, reach)
+        weights = weights / np.exp(log_tilt(u))
+        mean = np.average(g(u), weights=weights)
+        variance = np.average((g(u) - mean) ** 2, weights=weights)
+        return self.loc + self.scale * mean, self.scale * np.sqrt(variance)
 
     def continued_log_density(self, u: Floats) -> Floats:
         """Return the log density of u, continued as a power law where x would overflow."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from exactbayes._inputs.arrays import Floats, Interval, apply
-from exactbayes._inputs.columns import one_count, one_number, probabilities
+from exactbayes._inputs.columns import one_count, probabilities
 from exactbayes._integrate.quadrature import LogDensity, around, log_integral
 from exactbayes._posteriors import summaries
 from exactbayes._posteriors.display import changed
@@ -75,7 +75,8 @@ class Posterior(Distribution):
         >>> print("{:.3f} to {:.3f}".format(*tau.likelihood_interval()))
         0.000 to 0.330
         """
-        confidence = one_number(confidence, "confidence", above=0, below=1)
+        if not 0 < confidence < 1:
+            raise ValueError(f"confidence must lie between 0 and 1, as in 0.95, not {confidence}.")
         if not self.by_likelihood and self.support() != (0, np.inf):
             raise ValueError(
                 "A likelihood interval is for a variance, ratio, spread or share. For "

@@ -16,7 +16,7 @@ from exactbayes._inputs.columns import require_representable
 from exactbayes._integrate.coordinates import log_cosh
 from exactbayes._integrate.grid import Grid
 from exactbayes._integrate.quadrature import find_roots
-from exactbayes._posteriors.distribution import NEAR_REACH, Distribution
+from exactbayes._posteriors.distribution import Distribution
 from exactbayes._posteriors.posterior import Posterior
 
 
@@ -160,7 +160,8 @@ class Averages:
     def _lower_quantile(self, rows: Integers, sign: Floats, tail: Floats, t: Floats) -> Floats:
         """Solve for the log of the tail against arsinh v, which is nearly a straight line."""
         # The error that a quantile may have, in units of the scale, beside the grid's own.
-        error = np.clip(300 * self.grid.accuracy, 1e-9, 3e-5)
+        accuracy = self.grid.accuracy
+        error = max(accuracy / 5, 3e-7) if accuracy else 1e-9
         nearly_normal = 0.25 < error * self.df**4 < np.inf and tail.min() > 1e-4
         cdf = _nearly_normal_cdf if nearly_normal else special.stdtr
         used = self.grid.weights > error * tail.min() / 100
@@ -186,10 +187,6 @@ class FarTails(Distribution):
     """The one rule for far tails: what is under a grid's floor is found on a deeper grid."""
 
     grid: Grid
-
-    @property
-    def _reach(self) -> Any:
-        return NEAR_REACH if self.accuracy else super()._reach
 
     def _deeper(self, far: Booleans) -> Distribution:
         """Return the same law on the deeper grid, for the values that are marked."""

@@ -14,7 +14,7 @@ from scipy import special
 
 from exactbayes._inputs.arrays import EPSILON, Floats, apply, in_pieces, unwarned
 from exactbayes._integrate.quadrature import find_roots
-from exactbayes._posteriors.distribution import ABOVE, BELOW, NEAR_REACH, Distribution
+from exactbayes._posteriors.distribution import ABOVE, BELOW, Distribution
 
 _LEVELS = special.ndtr(np.linspace(-4.5, 4.5, 91))
 _HALF_DECADES = 10 ** (np.arange(1, 201) / 2)
@@ -25,8 +25,6 @@ _TERMS = np.transpose([np.diff(np.eye(7), k, axis=0)[0] / -((-1) ** k * k) for k
 
 class Folded(Distribution):
     """The law of |x|. Near zero its probabilities are differences, and lose their last digits."""
-
-    _reach = NEAR_REACH
 
     def __init__(self, law: Distribution) -> None:
         self._law = law
@@ -180,7 +178,7 @@ class Transformed(Distribution):
     @cached_property
     def _reach(self) -> Floats:
         f = self.function
-        reach = np.array(self._base._reach)
+        reach = self._base._reach
         # A function such as 1 / (1 - x) magnifies the rounding of x near the end of its range.
         for end in (0, -1):
             if np.isinf(f.rising[end]) and 0 < abs(pole := f.x[end]) < np.inf:

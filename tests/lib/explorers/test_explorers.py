@@ -228,7 +228,7 @@ def test_a_slider_starts_at_the_readers_own_value(value, stops):
         (explorers.ratio_priors, (2, 6, 1), "at least 2"),
         (explorers.bayes_factor, (2, 2), "at least 3"),
         (explorers.agreement, (20, 1, 0.3, 0.2), "at least 2"),
-        (explorers.agreement, (20, 2, 0.3, 0), "more than 0"),
+        (explorers.agreement, (20, 2, 0.3, 0), "above 0"),
         (explorers.coverage, ([1, 2, 3],), "replication"),
     ],
 )

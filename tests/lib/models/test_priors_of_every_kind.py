@@ -115,7 +115,7 @@ def test_every_correlation_call_takes_jasps_width(call):
     assert repr(call(kappa=1 / 3)) == repr(call(prior=2))
     with pytest.raises(ValueError, match="not both"):
         call(kappa=1 / 3, prior="jeffreys")
-    with pytest.raises(ValueError, match="must be positive"):
+    with pytest.raises(ValueError, match="kappa must be above 0"):
         call(kappa=0)
 
 

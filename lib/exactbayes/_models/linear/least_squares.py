@@ -14,6 +14,7 @@ from numpy.random import Generator
 from scipy.linalg import lapack
 
 from exactbayes._inputs.arrays import EPSILON, Floats, Integers
+from exactbayes._inputs.columns import list_some
 
 
 class LinearPosterior(NamedTuple):
@@ -91,7 +92,7 @@ def collinear(names: Sequence[str], column: int, others: list[str]) -> ValueErro
     nested = " If one category lies within another, fit y ~ outer/inner." * ("[" in name)
     return ValueError(
         f"The columns of X are collinear: {name!r} is {relation} of "
-        f"{', '.join(map(repr, others))}, so the data cannot tell their coefficients apart. "
+        f"{list_some([*map(repr, others)])}, so the data cannot tell their coefficients apart. "
         f"Drop the column or term that makes one of them.{nested}"
     )
 

@@ -25,7 +25,7 @@ from exactbayes._models.mixed.one_term import OneTerm, RatioPriorChoice
 from exactbayes._posteriors.display import About
 
 _USUAL_POINTS = 150
-_TOO_LARGE = 1e101
+_LARGEST_RATIO = 1e100
 # This far in log θ beyond the last change of slope, the density is a power of θ.
 _POWER_LAW_REACH = 25
 _WIDEST_PANEL = 1.5
@@ -95,7 +95,9 @@ def ratio_coverage(
     0.05    0.0503         0.0022
     0.95    0.9485         0.0022
     """
-    truth = one_number(ratio, "ratio", least=0, below=_TOO_LARGE)
+    truth = one_number(ratio, "ratio")
+    if not 0 <= truth <= _LARGEST_RATIO:
+        raise ValueError(f"ratio must lie between 0 and {_LARGEST_RATIO:g}, not {truth:g}.")
     columns = [labels(groups, "groups")]
     coded, (grouping,) = read_design(X, columns, intercept, nan_policy)
     # Nothing that is asked of this fit depends on its response.
@@ -122,7 +124,7 @@ class Contrasts:
         self._effects = effects
         if effects is not None:
             self._mean, self._std = _mean_and_std(effects)
-        values, counts, self._bases, self._vectors = design.spectrum(vectors=effects is not None)
+        values, counts, self._bases, self._vectors = design.spectrum
         degrees = np.append(design.within_df, counts)
         self._present = degrees > 0
         self._degrees = degrees[self._present]

@@ -193,8 +193,9 @@ class OneTerm(OneEffect, MixedAlgebra):
         both = in_pieces(piece, np.exp(u).ravel(), len(sizes) + self._ratio_cost)
         return tuple(np.reshape(both, (2, *u.shape)))
 
-    def spectrum(self, vectors: bool = False) -> Spectrum:
-        """Return the eigenvalues that are not zero, those of the small matrix first."""
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        """The eigenvalues that are not zero, those of the small matrix first."""
         # Z'(I - P)Z is diag(n) less the products of the groups' totals of the orthonormal X.
         distinct, counts = np.unique(self.sizes, return_counts=True)
         totals = self.sizes[:, None] * self.means[:, :-1]
@@ -205,9 +206,8 @@ class OneTerm(OneEffect, MixedAlgebra):
         totals = np.concatenate(triangles)
         matrix = -totals @ totals.T
         matrix.flat[:: len(totals) + 1] += distinct.repeat(touched)
-        solution = linalg.eigh(matrix.T, eigvals_only=not vectors, overwrite_a=True)
+        values, rotation = linalg.eigh(matrix.T, overwrite_a=True)
         zeros = self.group_level.sum()
-        values, rotation = solution if vectors else (solution, np.empty((0, 0)))
         return Spectrum(
             np.concatenate([np.maximum(values[zeros:], EPSILON), distinct]),
             np.concatenate([np.ones(len(values) - zeros), counts - touched]),
@@ -252,7 +252,7 @@ class OneTerm(OneEffect, MixedAlgebra):
     @cached_property
     def _sizes_in_prior(self) -> tuple[Floats, Floats, int]:
         if self.prior.name == "restricted":
-            return *self.spectrum()[:2], self.rows - len(self.group_level)
+            return *self.spectrum[:2], self.rows - len(self.group_level)
         return self._sizes, self._counts, self.rows
 
     def _contour_points(self, shift: float, t: Floats) -> tuple[Integers, Floats, Floats]:

@@ -86,7 +86,7 @@ def test_one_seed_gives_every_prior_the_same_samples():
         ({"n": 2}, "at least 3"),
         ({"n": 9.5}, "whole number"),
         ({"n": [9, 10]}, "n must be a single"),
-        ({"rho": 1}, "strictly between"),
+        ({"rho": 1}, "above -1 and below 1"),
         ({"rho": np.nan}, "rho is missing"),
         ({"rho": [0.1, 0.2]}, "rho must be a single"),
         ({"prior": -7.0}, "improper"),

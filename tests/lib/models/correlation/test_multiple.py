@@ -97,7 +97,7 @@ def test_coverage_agrees_with_samples_of_raw_data():
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda: eb.multiple_correlation([1, 2, 4, 3], None), "at least one covariate"),
+        (lambda: eb.multiple_correlation([1, 2, 4, 3], None), "covariates, must be at least 1"),
         (lambda: eb.multiple_correlation([1, 2, 4, 3], [2, 4, 8, 6]), "y is exactly a linear"),
         (lambda: eb.multiple_correlation([1, 1, 1, 1], [2, 4, 8, 6]), "y is constant"),
         (lambda: eb.multiple_correlation([1, 2, 4], np.eye(3)[:, :2]), "Too few rows"),
@@ -110,7 +110,7 @@ def test_coverage_agrees_with_samples_of_raw_data():
         (lambda: eb.multiple_correlation_from_stats(0.5, 3, 30), "Too few rows"),
         (lambda: eb.multiple_correlation_from_stats(0.5, 30, 3, prior=2), "two constants"),
         (lambda: eb.multiple_correlation_from_stats(0.5, 30, 3, prior=(0, 1)), "two positive"),
-        (lambda: eb.multiple_correlation_coverage(30, 3, rho_squared=1), "less than 1"),
+        (lambda: eb.multiple_correlation_coverage(30, 3, rho_squared=1), "below 1"),
     ],
 )
 def test_bad_input_names_its_cause(call, cause):

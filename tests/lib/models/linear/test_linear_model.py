@@ -54,7 +54,7 @@ def test_many_levels_are_fitted_as_their_indicators_would_be(intercept):
     assert_allclose(fit.summary(), dense.summary(), rtol=1e-8)
     assert_allclose(fit.residuals, dense.residuals, atol=1e-10)
     assert_allclose(fit.predictive(X).summary(), dense.predictive(coded).summary())
-    with pytest.raises(ValueError, match="'level' is a linear combination of 'pen'"):
+    with pytest.raises(ValueError, match=r"'level' is a linear combination of .*'pen"):
         eb.regression(WIDE.y, X.assign(level=np.arange(200) % 40 * 0.1), intercept=intercept)
     with pytest.raises(ValueError, match="exact fit"):
         eb.regression(0.3 * WIDE.x + np.arange(200) % 40, X, intercept=intercept)
@@ -122,7 +122,10 @@ def test_a_line_from_sums_is_that_from_the_rows():
     assert_allclose(fit.predictive([3, 21]).summary(), whole.predictive([3, 21]).summary())
     with pytest.raises(ValueError, match="from summaries has no rows"):
         _ = fit.residuals
-    for message, sums in [("correlation of 2", (9, 1, 2, 1)), ("Too few", (2, 1, 0, 1))]:
+    for message, sums in [
+        ("correlation of 2", (9, 1, 2, 1)),
+        ("n must be at least 3", (2, 1, 0, 1)),
+    ]:
         with pytest.raises(ValueError, match=message):
             eb.regression_from_stats(sums[0], 0, 0, *sums[1:])
 

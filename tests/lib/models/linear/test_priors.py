@@ -130,7 +130,7 @@ def test_many_levels_take_either_prior():
         (ConjugatePrior([1, 1]), "one precision for each"),
         (ConjugatePrior({"wt": 1}, {"hp": 2}), "'hp' a mean but no precision"),
         (ConjugatePrior(1, variance=4), "both a variance and the df"),
-        (ConjugatePrior(1, variance=0, df=2), "must be positive"),
+        (ConjugatePrior(1, variance=0, df=2), "variance must be above 0"),
         (ConjugatePrior(np.ones((2, 3))), "a row and a column"),
         (ConjugatePrior(np.tri(3)), "symmetric"),
         (ConjugatePrior(1 - 2 * np.eye(3)), "negative eigenvalue"),

@@ -169,7 +169,7 @@ def test_a_missing_value_is_left_out_of_its_own_sample_only():
         (range(5), range(9), {"method": "patil"}, "at least 6 values.*one has 5"),
         ([1, 2], [1, 2], {"method": "student"}, "method must be one of"),
         ([1, 2], [1, 2], {"method": "welch", "equal_var": True}, "unrelated variances"),
-        ([1, 2], [1, 2], {"variance_ratio": 0}, "one positive number"),
+        ([1, 2], [1, 2], {"variance_ratio": 0}, "variance_ratio must be above 0"),
         ([1, 2], [1, 2], {"variance_ratio": 2, "equal_var": True}, "not both"),
     ],
 )
