@@ -32,6 +32,25 @@ _TOO_WIDE = """() => {
                 (part.closest("mjx-container") ?? part).textContent.trim().slice(0, 60)}`);
     return faults;
 }"""
+# Contrast would take most of axe-core's time, and is the same for text that is set alike.
+_MARK_SAMPLES = r"""() => {
+    const PLAIN = "rgba(0, 0, 0, 0) none 1;";
+    const grounds = new Map(), counts = new Map();
+    for (const element of document.querySelectorAll("*")) {
+        const style = getComputedStyle(element);
+        const layer = `${style.backgroundColor} ${style.backgroundImage} ${style.opacity};`;
+        const beneath = grounds.get(element.parentElement) ?? "";
+        grounds.set(element, layer === PLAIN ? beneath : beneath + layer);
+        const hasWords = [...element.childNodes].some(child => /\w/.test(child.data ?? ""));
+        const kind = [style.color, style.fontSize, style.fontWeight, grounds.get(element)].join();
+        const isRead = hasWords && element.checkVisibility({visibilityProperty: true});
+        if (isRead) counts.set(kind, (counts.get(kind) ?? 0) + 1);
+        // More than one, since axe-core passes over text that something overlaps.
+        element.toggleAttribute("data-sample", isRead && counts.get(kind) <= 3);
+    }
+}"""
+_ONLY_SAMPLES = "axe.configure({rules: [{id: 'color-contrast', selector: '[data-sample]'}]})"
+_AXE = Axe(f"{Axe().axe_script};\n{_ONLY_SAMPLES}")
 
 
 def broken_links(visit):
@@ -130,16 +149,12 @@ def poor_contrast(visit):
     return inaccessible(visit, runOnly=["color-contrast", "link-in-text-block"])
 
 
-def inaccessible_but_for_colour(visit):
-    """Leave out the rule of contrast, which takes most of axe-core's time."""
-    return inaccessible(visit, rules={"color-contrast": {"enabled": False}})
-
-
 def inaccessible(visit, **options):
     """Return what axe-core rates serious or critical."""
     # Preloading would make requests of its own, for rules about sound and orientation.
     options |= {"resultTypes": ["violations"], "preload": False}
-    results = Axe().run(visit.page, options=options)
+    visit.page.evaluate(_MARK_SAMPLES)
+    results = _AXE.run(visit.page, options=options)
     return [
         f"{violation['id']} ({len(nodes)}): {nodes[0]['html'][:150]} {nodes[0]['failureSummary']}"
         for violation in results.response["violations"]

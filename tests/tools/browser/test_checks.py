@@ -66,6 +66,7 @@ def adding(html):
 SUM = " + ".join("x" * 12)
 SCROLLING = '<div tabindex="0" style="overflow: auto; {}">{}</div>'
 WIDE = '<p style="width: 500px">Wide</p>'
+GREY_GROUND = '<div style="background: #444"><p>Dim</p></div>'
 FAULTS = [
     (outside_requests, adding('<img src="ELSEWHERE/page.html">'), "page.html"),
     (console_errors, adding("<script>missing()</script>"), "missing is not defined"),
@@ -93,7 +94,7 @@ FAULTS = [
     (fit.small_labels, ("<img alt", '<img width="120" alt'), "7 px labels"),
     (checks.illegible_in_the_dark, (OPAQUE, picture(transparent=True)), "ink falls"),
     (checks.inaccessible, (' aria-label="n"', ""), "label"),
-    (checks.inaccessible_but_for_colour, (' aria-label="n"', ""), "label"),
+    (checks.inaccessible, adding("<p>Clear</p>" * 9 + GREY_GROUND), "color-contrast"),
     (thinned_contrast, ('class="c"', 'class="c" style="color: #ccc"'), "color-contrast"),
     (controls.dead_menu, ("chapters.showModal()", ""), "does not open by mouse"),
     (controls.dead_menu, ('toggle"', 'toggle" tabindex="-1"'), "does not open by keyboard"),

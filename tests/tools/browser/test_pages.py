@@ -29,10 +29,7 @@ def test_a_page_has_no_faults(book, visit, name):
     run("phone", fit.cut_formulas, fit.unmarked_scrolling, fit.small_labels)
     run("phone", fit.stranded_punctuation, checks.heavy_icons)
     reader.thin()
-    # The numbered chapters share their colours.
-    has_own_colours = name == CHAPTER or not name.removeprefix("chapters/")[0].isdigit()
-    run("phone", checks.inaccessible if has_own_colours else checks.inaccessible_but_for_colour)
-    run("phone", controls.dead_sliders)
+    run("phone", checks.inaccessible, controls.dead_sliders)
     if name == CHAPTER:
         run("phone", controls.dead_folds, controls.lingering_contents)
     if name in SAMPLES:

@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -21,6 +22,15 @@ def letters(text):
     return re.sub(r"[^a-zA-Z0-9]", "", text)
 
 
+def is_printed(text, sheets):
+    """Look on each sheet, and across each two, where pdftotext may put tables in between."""
+    return any(text in sheet for sheet in sheets) or any(
+        text[:cut] in sheet and text[cut:] in following
+        for sheet, following in pairwise(sheets)
+        for cut in range(1, len(text))
+    )
+
+
 @pytest.mark.usefixtures("only_chromium")
 def test_paper_has_every_figure_and_all_that_was_folded_in_dark_ink(book, visit, tmp_path):
     # The reader prints at once, before the figures below the window have been fetched.
@@ -28,17 +38,16 @@ def test_paper_has_every_figure_and_all_that_was_folded_in_dark_ink(book, visit,
     page.evaluate("MathJax.startup.promise")
     page.evaluate("document.documentElement.dataset.theme = 'dark'")
     code = page.locator(".cell_input:not(.plot *) pre").all_text_contents()
-    # A sheet may end within a paragraph, and pdftotext then puts the sheet's tables in between.
-    ends = [end for text in page.evaluate(OPENINGS) for end in (text[:80], text[-30:])]
-    wanted = [*ends, *(line for cell in code for line in cell.splitlines())]
+    wanted = [*page.evaluate(OPENINGS), *(line for cell in code for line in cell.splitlines())]
     for kind in ("optional", "task", "answer", "solution"):
         assert page.locator(f".{kind} > div > p").count(), kind
     # On A5 the longer lines of code must wrap.
     page.pdf(path=tmp_path / "page.pdf", format="A5")
 
     command = ["pdftotext", "-raw", tmp_path / "page.pdf", "-"]
-    printed = letters(subprocess.run(command, capture_output=True, text=True).stdout)
-    assert [text for text in wanted if letters(text) not in printed] == []
+    printed = subprocess.run(command, capture_output=True, text=True).stdout
+    sheets = [letters(sheet) for sheet in printed.split("\f")]
+    assert [text for text in wanted if not is_printed(letters(text), sheets)] == []
     command = ["pdfimages", "-list", tmp_path / "page.pdf"]
     images = subprocess.run(command, capture_output=True, text=True).stdout.count(" image ")
     assert images >= page.locator("article img[src*=_images]").count() > 3
