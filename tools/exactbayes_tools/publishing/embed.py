@@ -14,7 +14,8 @@ class EmbeddedFormula(SphinxDirective):
     required_arguments = 1
 
     def run(self) -> list[nodes.Node]:
-        label, chapters = self.arguments[0].lstrip("#"), Path(self.env.srcdir, "chapters")
+        label = self.arguments[0].lstrip("#")
+        chapters = Path(self.env.srcdir, "chapters")
         try:
             tex = equation(label, chapters)
         except ValueError as error:

@@ -10,14 +10,14 @@ from sphinx import addnodes
 from sphinx.application import Sphinx
 
 from exactbayes_tools.publishing import addresses, citations, search, weight
+from exactbayes_tools.publishing.computed_numbers import ComputedNumber
 from exactbayes_tools.publishing.decks.files import ListOfDecks, pack_decks
 from exactbayes_tools.publishing.displays import write_display
 from exactbayes_tools.publishing.embed import EmbeddedFormula
+from exactbayes_tools.publishing.exercise_numbers import number_exercises
 from exactbayes_tools.publishing.folds import Dropdown, fold_page
 from exactbayes_tools.publishing.freshness import keep_fresh
 from exactbayes_tools.publishing.launch import offer_notebook
-from exactbayes_tools.publishing.numbering import number_exercises
-from exactbayes_tools.publishing.numbers import ComputedNumber
 from exactbayes_tools.publishing.patches import patch_sphinx
 from exactbayes_tools.publishing.prerequisites import BuildsOn
 
@@ -31,9 +31,11 @@ def _list_the_index(app: Sphinx, doctree: nodes.document) -> None:
 
 def setup(app: Sphinx) -> dict[str, Any]:
     """Make warnings fatal, let nothing go stale, and add the book's own roles and buttons."""
-    app.warningiserror, app.keep_going = True, False
+    app.warningiserror = True
+    app.keep_going = False
     # Docutils would otherwise read the user's own settings.
     os.environ["DOCUTILSCONFIG"] = ""
+    # The kernels inherit this, by which `run_checks` finds the chapters that are being built.
     os.environ["EXACTBAYES_CHAPTERS"] = str(app.srcdir / "chapters")
     patch_sphinx(app)
     keep_fresh(app)
@@ -52,17 +54,22 @@ def setup(app: Sphinx) -> dict[str, Any]:
 
     app.add_config_value("exactbayes_repository", addresses.repository(app.srcdir), "html")
     app.add_config_value("exactbayes_site", addresses.published(), "html")
-    # The theme starts its list of buttons at priority 500, and adds the download button at 501.
-    app.setup_extension("sphinx_book_theme")
-    app.connect("html-page-context", offer_notebook, priority=500)
+    _connect_pages(app)
+    return {"parallel_read_safe": True, "parallel_write_safe": True}
+
+
+def _connect_pages(app: Sphinx) -> None:
+    """Say what is done to the HTML pages, in the order in which it happens."""
     # Sphinx collects the tables of contents at priority 500.
     app.connect("doctree-read", _list_the_index, priority=400)
     app.connect("doctree-resolved", search.collect)
     # The search reads a page before it is folded.
     app.connect("doctree-resolved", fold_page, priority=600)
+    # The theme starts its list of buttons at priority 500, and adds the download button at 501.
+    app.setup_extension("sphinx_book_theme")
+    app.connect("html-page-context", offer_notebook, priority=500)
     # Sphinx adds MathJax at priority 500.
     app.connect("html-page-context", weight.lighten, priority=600)
     app.connect("build-finished", search.write_passages)
     app.connect("build-finished", pack_decks)
     app.connect("build-finished", weight.write_icons)
-    return {"parallel_read_safe": True, "parallel_write_safe": True}

@@ -10,7 +10,7 @@ from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective
 from sphinx_exercise.nodes import exercise_enumerable_node, solution_node
 
-from exactbayes_tools.publishing.numbering import exercise_name
+from exactbayes_tools.publishing.exercise_numbers import exercise_name
 from exactbayes_tools.publishing.pages import is_plotting_code
 
 
@@ -86,7 +86,8 @@ def _fold_cell(cell: nodes.container) -> None:
 
 
 def _prompt(cell: nodes.container) -> str:
-    metadata, code = cell["cell_metadata"], cell[0].astext()
+    metadata = cell["cell_metadata"]
+    code = cell[0].astext()
     if own_words := metadata.get("mystnb", {}).get("code_prompt_show"):
         return str(own_words)
     if is_plotting_code(metadata):

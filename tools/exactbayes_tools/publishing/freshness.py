@@ -39,6 +39,7 @@ def _depend_on_checks(app: Sphinx, page: str, source: list[str]) -> None:
 
 def keep_fresh(app: Sphinx) -> None:
     """Run or write a page again whenever anything that it may depend on has changed."""
+    # Sphinx reads every page again when an "env" setting changes, and writes it for an "html" one.
     # Any number on any page may depend on the library and the data, so a change runs them all.
     files = [*PACKAGE.rglob("*"), *Path(__file__).parent.rglob("*")]
     code = (path for path in files if path.suffix in (".py", ".js", ".css", ".html"))

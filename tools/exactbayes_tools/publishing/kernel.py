@@ -21,7 +21,7 @@ _SETTINGS = re.compile(
     r"MPL|MATPLOTLIB|IPYTHON|JUPYTER|SYMPY|PANDAS"
     r"|PYTHON(?!PATH|HOME|USERBASE|NOUSERSITE|DONTWRITEBYTECODE|PYCACHEPREFIX)"
 )
-# Without -P, the modules beside the script would hide any of the same name, such as numbers.
+# Without -P, the modules beside the script would hide any package of the same name.
 _SERVER = [sys.executable, "-P", str(Path(__file__).with_name("kernel_server.py"))]
 _ALONE = [sys.executable, "-m", "ipykernel_launcher"]
 _SETUP = [
@@ -64,7 +64,8 @@ def manager(folder: Path) -> AsyncKernelManager:
         kernel.kernel_spec.argv = [*program, "-f", "{connection_file}", *_SETUP]
     if os.name == "posix":
         # Socket files leave no port open, and none for kernels to race for.
-        kernel.transport, kernel.ip = "ipc", str(folder / ".kernel")
+        kernel.transport = "ipc"
+        kernel.ip = str(folder / ".kernel")
     return kernel
 
 

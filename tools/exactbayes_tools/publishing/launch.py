@@ -14,6 +14,14 @@ from exactbayes_tools.publishing.execution import Numbers
 from exactbayes_tools.publishing.notebook import reader_notebook
 from exactbayes_tools.publishing.pages import chapter_number, notebook_paths
 
+_BINDER_BUTTON = {
+    "type": "link",
+    "text": "Binder",
+    "icon": "fas fa-rocket",
+    "tooltip": "Run this page in Binder",
+    "label": "launch-binder",
+}
+
 
 def offer_notebook(
     app: Sphinx, page: str, template: str, context: dict[str, Any], doctree: nodes.document | None
@@ -24,6 +32,7 @@ def offer_notebook(
         return
     if not app.env.metadata[page].get("kernelspec"):
         return
+    # MyST-NB left the cells here, with their outputs, when it read the page.
     cells = nbformat.read(app.outdir.parent / "jupyter_execute" / f"{page}.ipynb", as_version=4)
     download = app.outdir / "_sources" / f"{page}.ipynb"
     download.parent.mkdir(parents=True, exist_ok=True)
@@ -38,16 +47,7 @@ def offer_notebook(
     if addresses.repository:
         binder = launch_url(addresses.repository, path.stem)
         ways = f'<a href="{escape(binder)}">open it in Binder</a>, or {ways}'
-        context["header_buttons"].append(
-            {
-                "type": "link",
-                "url": binder,
-                "text": "Binder",
-                "icon": "fas fa-rocket",
-                "tooltip": "Run this page in Binder",
-                "label": "launch-binder",
-            }
-        )
+        context["header_buttons"].append(_BINDER_BUTTON | {"url": binder})
     if chapter_number(path):
         write_deck(path, executed, app.outdir / "slides")
         deck = escape(context["pathto"](f"slides/{path.stem}.html", resource=True))

@@ -73,7 +73,8 @@ def nested_blocks(text: str) -> Iterator[Block]:
 
 def pieces(text: str) -> Iterator[tuple[str, Block | None]]:
     """Cut a text into stretches, each with the block that it is, or None if it lies between two."""
-    lines, done = text.split("\n"), 0
+    lines = text.split("\n")
+    done = 0
     for block in blocks(text):
         if block.start > done:
             yield "\n".join(lines[done : block.start]), None

@@ -74,7 +74,8 @@ def is_for_readers(cell: NotebookNode) -> bool:
 def _getting_started(path: Path, addresses: Addresses) -> str:
     """Tell the reader of a notebook that stands alone where its library and its book are."""
     if addresses.repository:
-        library, where = f"exactbayes[plot] @ git+{addresses.repository}", ""
+        library = f"exactbayes[plot] @ git+{addresses.repository}"
+        where = ""
     else:
         library = "FOLDER[plot]"
         where = " For `FOLDER`, put the path of a copy of the book's source, or of its wheel."

@@ -129,9 +129,11 @@ def _labelled(block: Block, following: Block) -> tuple[str, str, str]:
 
 def without_solutions(text: str) -> str:
     """Cut out a page's solutions and mark scheme, and the book's checks, which may restate one."""
-    kept, in_solution = [], False
+    kept = []
+    in_solution = False
     for source, block in pieces(text.partition("\n## Mark scheme\n")[0]):
-        name, tags = (block.name, block.options.get("tags", [])) if block else ("", [])
+        name = block.name if block else ""
+        tags = block.options.get("tags", []) if block else []
         in_solution |= name == "solution-start"
         if not in_solution and "check" not in tags:
             kept.append(source)

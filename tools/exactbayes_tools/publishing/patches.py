@@ -1,6 +1,6 @@
-"""Every change to the insides of MyST-NB, Pybtex and Sphinx. No setting does any of them.
+"""Every change to the insides of MyST-NB, Pybtex, Sphinx and sphinx-exercise.
 
-pyproject.toml caps those packages' versions. Read this file before raising a cap.
+No setting does any of them. Read this file before raising a version's cap in pyproject.toml.
 """
 
 from functools import cache
@@ -100,6 +100,7 @@ def _cut_loose(app: Sphinx, doctree: nodes.document) -> None:
 
 def _write_without_waste(app: Sphinx, builder: Any) -> None:
     # Sphinx would unpickle a whole page for each reference to one of its figures or exercises.
+    # Only those look-ups may share a copy, since a page is changed as it is written.
     remembering = SimpleNamespace(**vars(app.env), get_doctree=cache(app.env.get_doctree))
     labels: Any = app.env.get_domain("std")
     resolve = labels._resolve_numref_xref
@@ -110,12 +111,13 @@ def _write_without_waste(app: Sphinx, builder: Any) -> None:
 
 def patch_sphinx(app: Sphinx) -> None:
     """Let pages be read side by side and written quickly, and mend their markup."""
+
+    def length(page: str) -> int:
+        return Path(app.env.doc2path(page)).stat().st_size
+
     # Sphinx would give one core the first ten chapters. Each core takes one page at a time, from
     # the end of the list, so with the longest last they finish together.
-    sphinx.builders.make_chunks = lambda pages, *_: [
-        [page]
-        for page in sorted(pages, key=lambda page: Path(app.env.doc2path(page)).stat().st_size)
-    ]
+    sphinx.builders.make_chunks = lambda pages, *_: [[page] for page in sorted(pages, key=length)]
     # Neither keeps state while pages are read, but neither declares itself safe.
     for name in ("sphinx_multitoc_numbering", "sphinx-mathjax-offline"):
         app.setup_extension(name)

@@ -102,9 +102,11 @@ class Prose:
             case "dropdown":
                 return folded(self.inline(block.argument), self.rewrite(block.body))
             case "admonition":
-                title, body = self.inline(block.argument), block.body
+                title = self.inline(block.argument)
+                body = block.body
             case name if name in ASIDES:
-                title, body = name.capitalize(), f"{block.argument}\n{block.body}"
+                title = name.capitalize()
+                body = f"{block.argument}\n{block.body}"
             case name:
                 raise self._unknown(f"the directive {{{name}}}")
         aside = f"**{title}**\n\n{self.rewrite(body)}"
@@ -134,7 +136,8 @@ class Prose:
         file, _, label = address.partition("#")
         page = Path(file).stem
         if not file:
-            page, text = self.target(label).page, text or self.target(label).name
+            page = self.target(label).page
+            text = text or self.target(label).name
         fragment = f"#{label}" if label else ""
         if self._site and page != self.path.stem:
             # Sphinx writes its anchors in lower case.

@@ -14,8 +14,8 @@ from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 from sphinx_exercise.nodes import exercise_enumerable_node
 
+from exactbayes_tools.publishing.exercise_numbers import exercise_name
 from exactbayes_tools.publishing.line_breaks import narrower_forms
-from exactbayes_tools.publishing.numbering import exercise_name
 from exactbayes_tools.publishing.pages import is_plotting_code
 
 _CODE = (nodes.literal_block, addnodes.desc_signature)

@@ -17,8 +17,10 @@ _SCRIPT = re.compile(r"<script>(?P<code>.*?)</script>", re.DOTALL)
 def lighten(app: Sphinx, page: str, template: str, context: dict[str, Any], _: Any) -> None:
     """Leave out what a page does not use, and put off its figures and its explorers' frames."""
     body = context.get("body", "")
-    # Sphinx would load MathJax on the front page, for the maths in the chapters that it lists.
-    unused = ["exercise.css", "sphinx_highlight.js", *["mathjax"] * ('class="math' not in body)]
+    unused = ["exercise.css", "sphinx_highlight.js"]
+    if 'class="math' not in body:
+        # Sphinx would load it on the front page, for the maths in the chapters that it lists.
+        unused.append("mathjax")
     for kind in ("script_files", "css_files"):
         context[kind] = [
             file for file in context[kind] if not any(name in str(file.filename) for name in unused)

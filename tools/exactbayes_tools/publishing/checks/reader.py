@@ -44,7 +44,9 @@ class Reader:
     """
 
     def __init__(self, tokens: Tokens, where: Mapping[str, Any], known: Collection[str]) -> None:
-        self._tokens, self._at, self._known = tokens, 0, known
+        self._tokens = tokens
+        self._at = 0
+        self._known = known
         meanings = [(tokenise(tex), meaning) for tex, meaning in where.items()]
         self._meanings = sorted(meanings, key=lambda pair: -len(pair[0]))
         self._in_bars = False
@@ -66,7 +68,8 @@ class Reader:
 
     def _accept(self, *tokens: str) -> bool:
         found = self._tokens[self._at : self._at + len(tokens)] == list(tokens)
-        self._at += found * len(tokens)
+        if found:
+            self._at += len(tokens)
         return found
 
     def _expect(self, token: str) -> None:
@@ -110,7 +113,9 @@ class Reader:
         return inner.read()
 
     def _verbatim(self) -> Tokens:
-        start, depth = self._at, 0
+        """Take a group, or else a single token, without reading it."""
+        start = self._at
+        depth = 0
         while token := self._take():
             depth += (token == "{") - (token == "}")
             if depth == 0:
@@ -120,7 +125,8 @@ class Reader:
     def _bracketed(self) -> list[Any]:
         if (opening := self._take()) not in BRACKETS:
             raise self._stuck()
-        outside, self._in_bars = self._in_bars, False
+        outside = self._in_bars
+        self._in_bars = False
         items = [self._sum()]
         while self._accept(",") or self._accept(";"):
             items.append(self._sum())
@@ -157,6 +163,7 @@ class Reader:
         return self._command(self._take())
 
     def _meaning(self, meaning: Any) -> Any:
+        """Return what a name in ``where`` stands for. A list has an item for each term of a sum."""
         if not isinstance(meaning, list):
             return sp.sympify(meaning, strict=True)
         if self._term is None:
@@ -208,13 +215,16 @@ class Reader:
         return sp.Integral(integrand.subs(differential, 1), (*differential.args, *limits))
 
     def _each_term(self) -> list[Any]:
+        """Read what follows a sum's sign once for each item of the lists that it uses."""
         while self._accept("_") or self._accept("^"):
             self._verbatim()
-        outer, start = (self._term, self._terms), self._at
+        outer = (self._term, self._terms)
+        start = self._at
         terms: list[Any] = []
         self._terms = 0
         while not terms or len(terms) < self._terms:
-            self._at, self._term = start, len(terms)
+            self._at = start
+            self._term = len(terms)
             terms.append(self._product())
         if not self._terms:
             raise UnreadableError("a sum or product needs a list in `where` for what it runs over")
