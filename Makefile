@@ -7,6 +7,8 @@ DEV := .venv-dev
 # The packages that the benchmarks compare with are not dependencies of the book.
 BENCH := .venv-bench
 OLDEST := .venv-oldest
+# The slow tests lie together, so an idle worker must be able to take some from a busy one.
+PARALLEL := -n 2 --dist worksteal
 
 .PHONY: book lab pdf test library oldest bench confirm exercises pins formulas mutate rehearse firefox lock clean
 
@@ -25,10 +27,10 @@ test: $(DEV)/.installed
 	$(DEV)/bin/ruff format --check .
 	$(DEV)/bin/mypy
 	$(DEV)/bin/exactbayes build
-	$(DEV)/bin/pytest -n 2
+	$(DEV)/bin/pytest $(PARALLEL)
 
 library: $(DEV)/.installed
-	$(DEV)/bin/pytest -n 2 tests/lib lib
+	$(DEV)/bin/pytest $(PARALLEL) tests/lib lib
 
 # The library's tests again, on the lowest versions that pyproject.toml allows.
 oldest: $(DEV)/.installed
@@ -65,7 +67,7 @@ rehearse: $(DEV)/.installed
 
 firefox: $(DEV)/.installed
 	$(DEV)/bin/exactbayes build
-	BOOK_BROWSER=firefox $(DEV)/bin/pytest -n 2 tests/tools/browser
+	BOOK_BROWSER=firefox $(DEV)/bin/pytest $(PARALLEL) tests/tools/browser
 
 # Compiling once here saves seconds at the start of every kernel.
 define install
