@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Integers = NDArray[np.intp]
 Booleans = NDArray[np.bool_]
+Pair = tuple[Floats, Floats]
 Interval = tuple[float, float]
 # A source of random numbers, or its seed.
 Seed = Generator | int | None

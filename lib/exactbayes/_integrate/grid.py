@@ -10,7 +10,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import special
 
-from exactbayes._inputs.arrays import Floats, unwarned
+from exactbayes._inputs.arrays import Floats, Pair, unwarned
 from exactbayes._integrate.quadrature import TOLERANCE, LogDensity, Table
 
 # A posterior whose log density is read from a table leaves out the first of these masses, and so
@@ -133,7 +133,7 @@ class PanelGrid(Grid):
         self.floor = 1e6 * omitted
 
 
-def lattice(low: float, high: float, step: float, depth: float = 3.2) -> tuple[Floats, Floats]:
+def lattice(low: float, high: float, step: float, depth: float = 3.2) -> Pair:
     """Return points from low to high, and their spacing, for a function negligible at both ends.
 
     It need not be negligible within a step of zero. The points then close up towards zero: equally

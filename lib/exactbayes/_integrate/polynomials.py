@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
-from exactbayes._inputs.arrays import Booleans, Floats, in_pieces
+from exactbayes._inputs.arrays import Booleans, Floats, Pair, in_pieces
 from exactbayes._integrate.quadrature import LogDensity, QuadratureError
 
 ORDER = 17
@@ -38,7 +38,7 @@ def even_edges(low: float, high: float, widest: float) -> Floats:
     return np.linspace(low, high, int((high - low) / widest) + 2)
 
 
-def fixed_rule(edges: Floats) -> tuple[Floats, Floats]:
+def fixed_rule(edges: Floats) -> Pair:
     """Return Gauss's points on these panels and their weights, which many integrals can share."""
     halves = np.diff(edges)[:, None] / 2
     points = edges[:-1, None] + halves * (_GAUSS_POINTS + 1)
@@ -87,7 +87,7 @@ def refine(
         edges = refined
 
 
-def condensed(x: Floats) -> tuple[Floats, Floats]:
+def condensed(x: Floats) -> Pair:
     """Return few points, and the matrix that takes weights on x to weights on them.
 
     Σ weight f(x) is the same to rounding, if f is as smooth as 1/(eˣ + a constant).

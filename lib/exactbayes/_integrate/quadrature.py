@@ -21,6 +21,7 @@ from exactbayes._inputs.arrays import (
     Floats,
     Integers,
     Interval,
+    Pair,
     in_pieces,
     unwarned,
 )
@@ -46,7 +47,6 @@ _RUNNING = chebyshev.chebval(_POINTS, chebyshev.chebint(_TO_COEFFICIENTS, lbnd=-
 _RUNNING[:, 0] = 0
 _WEIGHTS = _RUNNING[:, -1].copy()
 _LAST_COEFFICIENTS = _TO_COEFFICIENTS[-3:].T.copy()
-_STRETCHED_EDGES = np.array([-4.5, -2.5, -1.2, 0, 1.2, 2.5, 4.5])
 _STEPS = np.array([-9, -4.5, -2, 0, 2, 4.5, 9])
 _BARYCENTRIC = np.resize([1.0, -1.0], len(_FRACTIONS))
 _BARYCENTRIC[[0, -1]] /= 2
@@ -109,20 +109,6 @@ def log_integrals(
         return panels.log_totals()
 
     return in_pieces(of_rows, np.arange(len(edges)), _ROW_COST) if len(edges) else np.empty(0)
-
-
-def log_integrals_about(
-    log_f: RowDensity, peak: Floats, width: float, noise: LogDensity | None = None
-) -> Floats:
-    """Do one integral about each peak, over s in u = peak + width sinh s.
-
-    In s a few panels serve both a sharp peak and long tails.
-    """
-
-    def in_s(s: Floats, row: Integers) -> Floats:
-        return log_f(peak[row] + width * np.sinh(s), row) + np.log(width * np.cosh(s))
-
-    return log_integrals(in_s, np.tile(_STRETCHED_EDGES, (len(peak), 1)), (-30, 30), noise)
 
 
 @unwarned
@@ -287,7 +273,7 @@ class Table(_Cumulative):
             raise QuadratureError("The density is zero everywhere that it was evaluated.")
         super().__init__(panels, self.log_total)
 
-    def nodes(self) -> tuple[Floats, Floats]:
+    def nodes(self) -> Pair:
         """Return points and weights that average a smooth function over the distribution."""
         points = self.edges[:-1, None] + self._width[:, None] * _FRACTIONS
         weights = self._density * _WEIGHTS
@@ -304,13 +290,13 @@ class Table(_Cumulative):
         return np.where(u >= self.edges[-1], 1, np.where(u > self.edges[0], inside, 0))
 
 
-def quantiles_of_rows(log_f: RowDensity, edges: Floats, levels: Floats) -> tuple[Floats, Floats]:
+def quantiles_of_rows(log_f: RowDensity, edges: Floats, levels: Floats) -> Pair:
     """Return central quantiles of a density for each row of ``edges``, and its log integral.
 
     ``levels`` has a row for each density.
     """
 
-    def of_rows(rows: Integers) -> tuple[Floats, Floats]:
+    def of_rows(rows: Integers) -> Pair:
         panels = integrate(lambda u, row: log_f(u, rows[row]), edges[rows], WHOLE_LINE)
         log_totals = panels.log_totals()
         running = _Cumulative(panels, log_totals[panels.row, None])

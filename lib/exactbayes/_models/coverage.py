@@ -15,7 +15,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from exactbayes._inputs.arrays import Floats
+from exactbayes._inputs.arrays import Floats, Pair
 from exactbayes._inputs.columns import finite, one_count, probabilities
 from exactbayes._integrate.polynomials import even_edges, fixed_rule
 from exactbayes._posteriors.display import About, Result
@@ -101,9 +101,7 @@ def estimate_coverage(
     return Coverage(levels, estimate, total, about=about)
 
 
-def either_side(
-    truth: float, low: float, high: float, finest: float, widest: float
-) -> tuple[Floats, Floats]:
+def either_side(truth: float, low: float, high: float, finest: float, widest: float) -> Pair:
     """Return points and weights for all the experiments, on panels in arsinh((x - truth)/finest).
 
     They thin out away from the truth. A posterior that straddles it is resolved whatever its width,

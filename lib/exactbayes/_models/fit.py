@@ -82,7 +82,7 @@ def fit(
 
     See Also
     --------
-    regression, anova, variance_components : The simpler models, from columns.
+    regression, anova, variance_components
     tidy : To check a table from a file first.
 
     Examples

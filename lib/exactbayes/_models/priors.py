@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from exactbayes._inputs.arrays import EPSILON, Floats, Interval, apply, unwarned
+from exactbayes._inputs.arrays import EPSILON, Floats, Interval, Pair, apply, unwarned
 from exactbayes._inputs.columns import choice, finite
 from exactbayes._integrate.coordinates import LOGISTIC, Coordinate, continued
 from exactbayes._integrate.quadrature import WHOLE_LINE, LogDensity
@@ -190,7 +190,7 @@ class OwnPrior:
 
     @cached_property
     @unwarned
-    def _scan(self) -> tuple[Floats, Floats]:
+    def _scan(self) -> Pair:
         """Points in u that should miss no feature, and the log of the density of x there."""
         x = self._quantiles_and_ends() / self._scale
         if self._bounded:

@@ -152,7 +152,7 @@ def compare_means(
     See Also
     --------
     compare_means_from_stats : The same, from summaries.
-    compare_variances, compare_proportions : Other comparisons of two groups.
+    compare_variances, compare_proportions
     anova : More than two groups.
 
     References

@@ -10,7 +10,7 @@ import numpy as np
 
 from exactbayes._inputs.arrays import EPSILON, Floats, Integers
 from exactbayes._integrate.coordinates import LOGISTIC, Coordinate, log_cosh
-from exactbayes._integrate.quadrature import QuadratureError, around, log_integrals_about
+from exactbayes._integrate.quadrature import QuadratureError, around, log_integrals
 from exactbayes._posteriors.numerical import Numerical
 
 # The density may be infinite or kinked at 0 and at ±1. Taking the odds gap / (1 - |gap|) to be
@@ -108,7 +108,7 @@ class _Convolution:
         rows = np.arange(len(log_odds))
         guesses = self._guesses(upper, np.exp(log_room)[:, None])
         peak = guesses[rows, log_f(guesses, rows[:, None]).argmax(axis=1)]
-        return log_integrals_about(log_f, peak, self._width, self.noise)
+        return log_integrals(log_f, around(peak, 2 * self._width), noise=self.noise)
 
     def _guesses(self, upper: int, room: Floats) -> Floats:
         """Return the t at three quantiles of either quantity, and those half-way between."""

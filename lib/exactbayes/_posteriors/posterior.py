@@ -193,7 +193,7 @@ class Posterior(Distribution):
 
         See Also
         --------
-        interval, likelihood_interval : Intervals that do not depend on the quantity's scale.
+        interval, likelihood_interval
         """
         low, high = np.vectorize(self._one_piece, "dd")(probabilities(mass, "mass"))
         return unwrapped(low), unwrapped(high)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from exactbayes._inputs.arrays import Floats
+from exactbayes._inputs.arrays import Floats, Pair
 from exactbayes._inputs.columns import labels, numbers, one_count, one_number
 from exactbayes._inputs.design import read_design
 from exactbayes._models.fit import fit, variance_components
@@ -219,7 +219,7 @@ def _fit_table(n: int, k: int, error: float, rows: float, columns: float) -> Any
     return fit("y ~ (1|subject) + (1|rater)", {"y": y, "subject": subject, "rater": rater})
 
 
-def _usual(n: int, k: int, error: float, rows: float, columns: float) -> tuple[Floats, Floats]:
+def _usual(n: int, k: int, error: float, rows: float, columns: float) -> Pair:
     """Return the density and quantiles of the classical estimate, with ``rows`` divided by an F."""
     spare = n * k - n - k
     rest = k * columns + spare * error

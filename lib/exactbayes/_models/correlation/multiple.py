@@ -16,7 +16,7 @@ from scipy import special
 from exactbayes._inputs.arrays import Floats, Integers, Interval, Seed
 from exactbayes._inputs.columns import NanPolicy, numbers, one_count, one_number
 from exactbayes._integrate.coordinates import LOGISTIC, log_cosh
-from exactbayes._integrate.quadrature import around, first_crossing, log_integrals_about
+from exactbayes._integrate.quadrature import around, first_crossing, log_integrals
 from exactbayes._models.correlation.density import log_correction, log_kernel
 from exactbayes._models.correlation.triangle import last_column, some_of, with_covariates
 from exactbayes._models.coverage import BATCH, LEVELS, Coverage, estimate_coverage
@@ -282,5 +282,5 @@ def _log_likelihood(z: float, n: int, p: int, u: Floats) -> Floats:
         def log_f(t: Floats, row: Integers) -> Floats:
             return log_at(special.expit(t), row) - 2 * half * log_cosh(t / 2)
 
-        average = log_integrals_about(log_f, peak, width)
+        average = log_integrals(log_f, around(peak, 4 * width))
     return (log_kernel(zeta, z, n) + average).reshape(u.shape)

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy import special
 
-from exactbayes._inputs.arrays import Floats, Seed
+from exactbayes._inputs.arrays import Floats, Pair, Seed
 from exactbayes._inputs.columns import (
     NanPolicy,
     complete_rows,
@@ -224,7 +224,7 @@ def compare_correlations(
 
     See Also
     --------
-    pool_correlations, meta_correlations : Several studies together.
+    pool_correlations, meta_correlations
 
     Examples
     --------
@@ -282,7 +282,7 @@ def correlation_coverage(
 
     See Also
     --------
-    multiple_correlation_coverage, ratio_coverage, meta_coverage : The same for other models.
+    multiple_correlation_coverage, ratio_coverage, meta_coverage
 
     Examples
     --------
@@ -345,7 +345,7 @@ def _agreement(z: Floats, n: Floats) -> tuple[str, ...]:
     )
 
 
-def read_studies(r: Any, n: Any) -> tuple[Floats, Floats]:
+def read_studies(r: Any, n: Any) -> Pair:
     """Return artanh r and the number of pairs, for one study or several."""
     correlations = finite(r, "r")
     sizes = whole(n, "n")

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.linalg import lapack
 
-from exactbayes._inputs.arrays import EPSILON, Floats, Integers
+from exactbayes._inputs.arrays import EPSILON, Floats, Integers, Pair
 from exactbayes._inputs.columns import list_some
 
 
@@ -39,12 +39,11 @@ class LinearPosterior(NamedTuple):
         whitened = np.linalg.solve(triangle.mT, (self.estimate / self.s[:, None])[..., None])
         return np.mean(whitened**2, axis=(1, 2))
 
-    def draw(self, rng: Generator, count: int) -> tuple[Floats, Floats]:
+    def draw(self, rng: Generator, count: int) -> Pair:
         """Return β and σ, drawn once at each node, or ``count`` times at the only one."""
         excess = self.df / rng.chisquare(self.df, count) if self.df < np.inf else 1
         sigma = self.s * np.sqrt(excess)
-        noise = rng.standard_normal((len(self.s), count // len(self.s), self.factor.shape[-1]))
-        errors = (noise @ self.factor.mT).reshape(count, self.estimate.shape[1])
+        errors = np.vecdot(self.factor, rng.standard_normal((count, 1, self.factor.shape[-1])))
         return self.estimate + sigma[:, None] * errors, sigma
 
 
@@ -157,7 +156,7 @@ def triangle_of(columns: Floats) -> Floats:
     return np.triu(lapack.dgeqrf(columns, 64 * p, overwrite_a=True)[0][:p])
 
 
-def split(columns: Sequence[Floats], codes: Integers, origins: Any) -> tuple[Floats, Floats]:
+def split(columns: Sequence[Floats], codes: Integers, origins: Any) -> Pair:
     """Return the columns' group means, less their ``origins``, and their deviations from them."""
     sizes = np.bincount(codes)
     means = np.empty((len(columns), len(sizes)))

@@ -53,13 +53,13 @@ class OneEffect(Algebra):
         self._cost = len(sizes)
         # With the heaviest rows first, a QR keeps its digits however unequal the weights are.
         self._order = (-sizes).argsort()
-        ordered = sizes[self._order]
         columns = means[self._order].T
         # Groups of one size are summed once, so a ratio costs no more for many groups than for few.
-        starts = np.flatnonzero(np.diff(ordered, prepend=0))
-        logs, merged = condensed(np.log(ordered[starts]))
-        self._sizes = np.exp(logs)
-        self._counts = np.diff(starts, append=len(sizes)) @ merged
+        variances, counts = np.unique(1 / sizes, return_counts=True)
+        starts = counts.cumsum() - counts
+        logs, merged = condensed(np.log(variances))
+        self._sizes = np.exp(-logs)
+        self._counts = counts @ merged
         self._between = np.vstack(
             [np.add.reduceat(columns * column, starts, axis=1) @ merged for column in columns]
         )
@@ -91,14 +91,14 @@ class OneEffect(Algebra):
         """Return panel edges in u that let no peak hide, for there can be several.
 
         Below ``low`` the density only rises, above ``high`` S has stopped falling, and between
-        them no peak is narrower than about √(2/k), so a scan at a few times that finds them all.
+        them no peak is narrower than about √(2/k), so a scan at about that step finds them all.
         """
         slopes = self._within[:, -1] * reciprocal(self._within.diagonal())
         between = self.means @ np.append(-slopes, 1)
         low = -np.log(self.sizes.sum()) - 1
         high = np.log1p(between @ between) + 1
-        peak_widths = (high - low) * np.sqrt(len(self.sizes) / 2 + 2)
-        u = np.linspace(low, high, int(peak_widths / 3.5) + 2)
+        step = 1.5 / np.sqrt(len(self.sizes) / 2 + 2)
+        u = np.arange(low, high + step, step)
         logs = self.log_density(u)
         # A point matters if it or a neighbour is within e⁻⁴² of the highest, which is rounding.
         matters = np.convolve(logs > logs.max() - 42, np.ones(3))[1:-1] > 0
@@ -106,11 +106,11 @@ class OneEffect(Algebra):
         peaks = u[1:-1][(logs[1:-1] > logs[:-2]) & (logs[1:-1] > logs[2:]) & ~matters[1:-1]]
         stride = 1 + np.count_nonzero(matters) // _EDGES_IN_BULK
         reach = min(1 / self.tail_index, 10)
-        above = high + np.array([3, 8, 16]) * reach**0.5
+        above = u[-1] + np.array([3, 8, 16]) * reach**0.5
         return np.concatenate(
             [
                 low - _LOWER_EDGES if matters[0] else [],
-                [low, *peaks, high],
+                [low, *peaks, u[-1]],
                 u[matters][::-stride],
                 [*above, *above[-1] + reach * _UPPER_EDGES] if matters[-1] else [],
             ]

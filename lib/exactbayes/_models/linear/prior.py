@@ -43,7 +43,7 @@ class ConjugatePrior:
 
     See Also
     --------
-    regression, fit : Which take it as ``prior``.
+    regression, fit
 
     Examples
     --------

@@ -7,13 +7,13 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import combinations, permutations
+from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from exactbayes._inputs.arrays import Floats, Integers, at_once
+from exactbayes._inputs.arrays import Booleans, Floats, Integers, Pair, at_once
 from exactbayes._inputs.columns import listed
 from exactbayes._inputs.design import Design, RandomTerm
 from exactbayes._integrate.quadrature import LogDensity
@@ -66,12 +66,6 @@ class MixedAlgebra(Algebra):
         ]
         return super().fitted(matrix) + sum(by_row)
 
-    @property
-    def bracket_sizes(self) -> Integers:
-        """For each term, how many terms share its bracket in the formula: two for (x|g)."""
-        brackets = np.array([term.bracket for term in self.terms])
-        return np.bincount(brackets)[brackets]
-
     @cached_property
     def typical_variances(self) -> Floats:
         """The variances in the unit squared, from the geometric means of the ratios and of s."""
@@ -98,7 +92,7 @@ class MixedAlgebra(Algebra):
             errors[own] += 1 / max(left, 1e-15 * alone[own]) - 1 / alone[own]
         # A correlated variance must leave room for its covariances, which holds it away from zero.
         # This allowance for that was chosen by simulation, so that a true zero is covered.
-        errors *= self.bracket_sizes**2
+        errors *= bracketed(self.terms).sum(axis=1) ** 2
         return np.append(errors, 0) * self.typical_variances[-1]
 
     def _batches(self) -> list[Integers]:
@@ -155,14 +149,18 @@ def orthonormal_basis(design: Design) -> Factor:
     return factorise(design.matrix, design.names, design.intercept)
 
 
+def bracketed(terms: Sequence[RandomTerm]) -> Booleans:
+    """Mark the pairs of terms that one bracket of the formula holds, as (x|g) holds two."""
+    brackets = [term.bracket for term in terms]
+    return np.equal.outer(brackets, brackets)
+
+
 def correlated_pairs(terms: Sequence[RandomTerm]) -> Integers:
-    """Return a row for each pair of terms that one bracket holds, the earlier first."""
-    pairs = combinations(range(len(terms)), 2)
-    together = [(i, j) for i, j in pairs if terms[i].bracket == terms[j].bracket]
-    return np.array(together, dtype=np.intp).reshape(-1, 2)
+    """Return a row for each such pair of different terms, the earlier first."""
+    return np.argwhere(np.triu(bracketed(terms), 1))
 
 
-def null_and_rest(matrix: Any, space: Floats) -> tuple[Floats, Floats]:
+def null_and_rest(matrix: Any, space: Floats) -> Pair:
     """Split orthonormal columns into directions that the matrix sends to zero, and the others."""
     _, lengths, rotation = np.linalg.svd(matrix @ space)
     rank = np.count_nonzero(lengths > NEGLIGIBLE)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from exactbayes._inputs.arrays import EPSILON, Floats, Integers, in_pieces
+from exactbayes._inputs.arrays import EPSILON, Floats, Integers, Pair, in_pieces
 from exactbayes._inputs.coding import check_size
 from exactbayes._inputs.columns import standardise_response
 from exactbayes._inputs.design import Design, RandomTerm
@@ -174,11 +174,11 @@ class OneTerm(OneEffect, MixedAlgebra):
         log_ratio = sign * (u - shift)
         return log_ratio + self.log_joint(self.prior, log_ratio)[0]
 
-    def log_joint(self, prior: RatioPrior, u: Floats) -> tuple[Floats, Floats]:
+    def log_joint(self, prior: RatioPrior, u: Floats) -> Pair:
         """Return the log of a prior for θ times its likelihood, and log(S/df), at u = log θ."""
         sizes, counts, rows = self._sizes_in_prior
 
-        def piece(ratio: Floats) -> tuple[Floats, Floats]:
+        def piece(ratio: Floats) -> Pair:
             log_det_v, log_det, excess = self.likelihood_parts(ratio)
             log_s2 = np.log1p(excess / self.df)
             # The factor 1 + θ keeps the squares from underflowing when θ is huge, and centring

@@ -56,7 +56,7 @@ class VarianceComponents(MarginalModel):
     @cached_property
     def ratios(self) -> Posteriors:
         """Each random term's variance over the residual variance."""
-        makers = self._each_variance("ratio", quotient_posterior, read_sum("residual", self._names))
+        makers = self._each_variance("ratio", quotient_posterior, np.eye(len(self._names))[-1])
         del makers["residual"]
         return Posteriors(makers, self.about)
 
@@ -67,7 +67,7 @@ class VarianceComponents(MarginalModel):
         If a term with few levels may have no variance at all, the other shares can come out too
         small. Fit the model without that term too.
         """
-        makers = self._each_variance("share", quotient_posterior, read_sum(None, self._names))
+        makers = self._each_variance("share", quotient_posterior, np.ones(len(self._names)))
         notes = [f"Where {term.variable} = 1" for term in self._terms if term.slope]
         if self.correlations:
             notes.append("The total is that of the variances, without their covariances")
@@ -155,7 +155,7 @@ class VarianceComponents(MarginalModel):
 
         See Also
         --------
-        shares, intraclass : The usual ones.
+        shares, intraclass
         two_term_coverage : How often its intervals cover, in a given design.
 
         Examples

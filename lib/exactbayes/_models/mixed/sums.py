@@ -16,7 +16,7 @@ from exactbayes._inputs.arrays import Floats, Integers, in_pieces, unwarned
 from exactbayes._inputs.columns import read_weights
 from exactbayes._integrate.coordinates import EXP, LOGISTIC
 from exactbayes._integrate.grid import lattice
-from exactbayes._models.mixed.algebra import MixedAlgebra
+from exactbayes._models.mixed.algebra import MixedAlgebra, bracketed
 from exactbayes._posteriors.mixture import log_chi_squared
 from exactbayes._posteriors.numerical import Numerical
 from exactbayes._posteriors.posterior import Posterior, reaching_zero
@@ -123,7 +123,7 @@ def _power_at_zero(algebra: MixedAlgebra, weights: Floats) -> float:
     Each variance adds one, and a half for each of its covariances, whose range shrinks with it.
     A sum that takes in the residual cannot be near zero, and is given no power.
     """
-    powers = (algebra.bracket_sizes + 1) / 2
+    powers = (bracketed(algebra.terms).sum(axis=1) + 1) / 2
     return 0 if weights[-1] else powers[weights[:-1] > 0].sum()
 
 

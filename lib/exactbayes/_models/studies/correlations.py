@@ -14,7 +14,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import special
 
-from exactbayes._inputs.arrays import Floats, Integers, in_pieces
+from exactbayes._inputs.arrays import Floats, Integers, Pair, in_pieces
 from exactbayes._integrate.coordinates import TANH
 from exactbayes._integrate.grid import OMITTED, TABULATED, Grid
 from exactbayes._integrate.polynomials import (
@@ -74,7 +74,7 @@ class StudyLikelihood:
         total = np.sqrt(self.variance + tau**2)
         return exact + np.log(width * total) - log_student((m - self.mean) / total, np.inf)
 
-    def bulk(self, m: Floats, tau: Floats) -> tuple[Floats, Floats]:
+    def bulk(self, m: Floats, tau: Floats) -> Pair:
         """Return about where (ζ - m)/τ lies, given m, τ and this sample, and how widely."""
         pull = (self.n - 1) * tau**2
         gap = m - self._peak
@@ -258,7 +258,7 @@ def _invert(log_f: Callable[[Floats, Integers], Floats], edges: Floats, rng: Gen
 
 
 @cache
-def _gauss_hermite(count: int) -> tuple[Floats, Floats]:
+def _gauss_hermite(count: int) -> Pair:
     """Return points, and the logs of weights, that integrate a nearly standard normal curve."""
     steps, weights = special.roots_hermitenorm(count)
     return steps, np.log(weights) + steps**2 / 2

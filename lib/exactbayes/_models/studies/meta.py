@@ -200,7 +200,7 @@ def meta_coverage(
 
     See Also
     --------
-    correlation_coverage, ratio_coverage : The same for other models.
+    correlation_coverage, ratio_coverage
 
     Examples
     --------

@@ -21,12 +21,17 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 
-from exactbayes._inputs.arrays import Floats, Integers, in_pieces
+from exactbayes._inputs.arrays import Floats, Integers, Pair, in_pieces
 from exactbayes._inputs.design import RandomTerm
 from exactbayes._models.linear.algebra import Errors, Random
 from exactbayes._models.linear.least_squares import LinearPosterior
 from exactbayes._models.linear.one_effect import less_fit
-from exactbayes._models.mixed.algebra import correlated_pairs, effects_matrix, inseparable
+from exactbayes._models.mixed.algebra import (
+    bracketed,
+    correlated_pairs,
+    effects_matrix,
+    inseparable,
+)
 
 _MOST_EFFECTS = 400
 # Up to this many multiplications, a product of matrices is quicker than a call to BLAS.
@@ -56,7 +61,7 @@ class Stack(NamedTuple):
         whitener = _inverse_root(np.eye(z.shape[1])[..., None] + product(z, transposed(z)))
         return Whitened(root, whitener, product(whitener, z), product(whitener, self.xy))
 
-    def predict(self, weights: Floats, roots: Floats) -> tuple[Floats, Floats]:
+    def predict(self, weights: Floats, roots: Floats) -> Pair:
         """Return these blocks' part of the means in `Blocks.predict`, and what they explain."""
         root, _, z, xy = self.whitened(roots)
         covariances = product(z, transposed(product(weights, root)))
@@ -83,9 +88,8 @@ class Blocks:
 
     def __init__(self, terms: Sequence[RandomTerm], xy: Floats) -> None:
         self.df = len(xy) - (xy.shape[1] - 1)
-        brackets = np.array([term.bracket for term in terms])
-        self.together = brackets[:, None] == brackets
-        self.brackets = [np.flatnonzero(brackets == each).tolist() for each in np.unique(brackets)]
+        self.together = bracketed(terms)
+        self.brackets = [*map(np.flatnonzero, np.unique(self.together, axis=0)[::-1])]
         numbers = range(len(terms))
         self.pairs = np.vstack([np.transpose([numbers, numbers]), correlated_pairs(terms)])
         self.to_terms = linalg.block_diag(
@@ -113,7 +117,7 @@ class Blocks:
         steps = xy.shape[1] + max(stack.z.shape[1] for stack in self.stacks)
         self.cost = 1 + 12 * self.values_per_point // (8 + steps)
 
-    def rough_estimate(self, ratio: float) -> tuple[Floats, Floats]:
+    def rough_estimate(self, ratio: float) -> Pair:
         """Return the principal axes of a C near a peak of the posterior, and its variances.
 
         It climbs from this ratio for every term, much as the EM algorithm does: each step takes the
@@ -144,7 +148,7 @@ class Blocks:
         factor = inverse[:, :-1, :-1].mT
         return stacks, LinearPosterior(estimate, factor, root_s / np.sqrt(self.df), self.df)
 
-    def log_density(self, roots: Floats) -> tuple[Floats, Floats]:
+    def log_density(self, roots: Floats) -> Pair:
         """Return the log posterior density of dC = Λ dθ Λ' at each point, and its s."""
         stacks, fit = self.fit(roots)
         log_prior = np.linalg.slogdet(self.information(stacks, fit))[1] / 2
@@ -174,7 +178,7 @@ class Blocks:
         traces -= np.einsum("naii->na", in_x)
         return squares + _inner(in_x) - traces[:, :, None] * traces[:, None] / self.df
 
-    def predict(self, random: Random, roots: Floats) -> tuple[Floats, Floats]:
+    def predict(self, random: Random, roots: Floats) -> Pair:
         """Return the posterior of weighted sums of effects, with a first axis for the points.
 
         Given β, a sum's mean is the first result times (-β, 1). The second is its variance over σ².

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from exactbayes._inputs.arrays import Floats, in_pieces, unwarned
+from exactbayes._inputs.arrays import Floats, Pair, in_pieces, unwarned
 from exactbayes._integrate.polynomials import fixed_rule
 from exactbayes._integrate.quadrature import LogDensity
 from exactbayes._models.mixed.general.blocks import Blocks
@@ -213,7 +213,7 @@ class Rule:
         )
 
 
-def heavy_tailed(levels: Floats) -> tuple[Floats, Floats]:
+def heavy_tailed(levels: Floats) -> Pair:
     """Return quantiles like a t's of unit scale, and the log of their slope, less a constant.
 
     They are of Tukey's λ distribution, for which both are in closed form.

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from exactbayes._inputs.arrays import EPSILON, Floats
+from exactbayes._inputs.arrays import EPSILON, Floats, Pair
 from exactbayes._inputs.design import Design, RandomTerm
 from exactbayes._models.linear.one_effect import reciprocal
 from exactbayes._models.mixed.algebra import (
@@ -145,7 +145,7 @@ class Coordinates:
     def ratios(self, x1: Floats, x2: Floats) -> Floats:
         return np.array([self.first_ratio(x1), np.expm1(x2) / self.scale(x1)])
 
-    def of_ratios(self, first: Floats, second: Floats) -> tuple[Floats, Floats]:
+    def of_ratios(self, first: Floats, second: Floats) -> Pair:
         grown = self.largest * first
         return np.log1p(grown), np.log1p(second * (self._constant + self._falling / (1 + grown)))
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from exactbayes._inputs.arrays import EPSILON, Floats, Integers, at_once, in_pieces
+from exactbayes._inputs.arrays import EPSILON, Floats, Integers, Pair, at_once, in_pieces
 from exactbayes._inputs.columns import standardise_response
 from exactbayes._models.linear.algebra import Errors, Random, Scaling
 from exactbayes._models.linear.one_effect import less_fit, reciprocal, shrunken
@@ -47,7 +47,7 @@ class Absorbed(NamedTuple):
     between: Floats
     vectors: Floats
 
-    def products(self, x2: Floats) -> tuple[Floats, Floats]:
+    def products(self, x2: Floats) -> Pair:
         """Return log(det V / det V₁) and the columns' products, for each x₁ and each x₂.
 
         The x₂ are one row for all, or a row for each x₁.
@@ -174,7 +174,7 @@ class Effects:
         self._lines = [*map(slice, starts, [*starts[1:], None])]
         self._first_ratios = first_ratios[starts]
 
-    def of_levels(self, random: Random) -> tuple[Floats, Floats]:
+    def of_levels(self, random: Random) -> Pair:
         """Return weighted sums of one effect of each term, with a first axis for the nodes.
 
         A sum's mean is the first result times (-β, 1), and the second is its variance over σ².
@@ -206,7 +206,7 @@ class Effects:
             variance[nodes] = on_first**2 * first_variance + variances @ (loadings**2).T
         return on_data, variance
 
-    def of_all_levels(self, beta: Floats, errors: Errors) -> tuple[Floats, Floats]:
+    def of_all_levels(self, beta: Floats, errors: Errors) -> Pair:
         """Return each term's effects at each node. The nodes share one x₁, or each has its own."""
         layout = self._layout
         variances, totals = self._on_axes(slice(None), slice(None))
@@ -219,7 +219,7 @@ class Effects:
 
     def _on_axes(
         self, line: int | slice, nodes: slice, which: Integers | slice = slice(None)
-    ) -> tuple[Floats, Floats]:
+    ) -> Pair:
         """Return the second term's variances over σ², and Z₂'V₁⁻¹(X y), along the eigenvectors."""
         values = self._absorbed.values[line][..., which]
         totals = np.sqrt(values)[..., None] * self._absorbed.between[line][..., which, :]

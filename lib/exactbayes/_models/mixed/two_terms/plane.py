@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 from scipy import special
 
-from exactbayes._inputs.arrays import EPSILON, Booleans, Floats, Interval
+from exactbayes._inputs.arrays import EPSILON, Booleans, Floats, Interval, Pair
 from exactbayes._integrate.grid import TABULATED, Grid, lattice
 from exactbayes._integrate.polynomials import (
     DERIVATIVE,
@@ -134,7 +134,7 @@ class Plane:
         errors += [roughness(logs, 0).max(), roughness(logs, 1).max()]
         return np.array(np.broadcast_arrays(log_prior + logs, log_s2, *errors))
 
-    def _finer(self, edges: tuple[Floats, Floats], cells: Floats) -> list[Floats]:
+    def _finer(self, edges: Pair, cells: Floats) -> list[Floats]:
         """Take up a table of cells, and return the edges that the next should have."""
         logs, log_s2, *errors = cells.transpose(2, 0, 3, 1, 4)
         self._log_density = Patches(edges, logs)
@@ -149,7 +149,7 @@ class Plane:
 
     def _log_prior(
         self, x1: Floats, x2: Floats, first: Floats, rest: Floats, condition: float
-    ) -> tuple[Floats, Floats]:
+    ) -> Pair:
         """Return the log prior density on a cell, and its error from each direction.
 
         D is ``first``, a function of x₁ alone, plus ``rest``. Errors that are only rounding are
