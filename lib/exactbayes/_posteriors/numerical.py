@@ -66,12 +66,13 @@ class Numerical(Posterior):
         """The mean and the standard deviation, as far as they exist.
 
         A heavy tail counts for far more than its probability. So the points come from a table of
-        the density tilted by a power of g′, which grows as g does, and follows that tail out.
+        the density tilted by a power of g′, which grows as g does, and follows that tail out. A
+        bounded quantity needs no tilt.
         """
         if self.moments:
             return self.moments
         g, _, log_jacobian, reach = self.coordinate
-        power = 2 if self.tail_index > 2 else 1
+        power = 0 if g(np.inf) < np.inf else 1 + (self.tail_index > 2)
         at_median = log_jacobian(self.table.ppf(np.array([0.5])))
 
         def log_tilt(u: Floats) -> Floats:

@@ -89,7 +89,7 @@ class Blocks:
     def __init__(self, terms: Sequence[RandomTerm], xy: Floats) -> None:
         self.df = len(xy) - (xy.shape[1] - 1)
         self.together = bracketed(terms)
-        self.brackets = [*map(np.flatnonzero, np.unique(self.together, axis=0)[::-1])]
+        self.brackets: list[Any] = [*map(np.flatnonzero, np.unique(self.together, axis=0)[::-1])]
         numbers = range(len(terms))
         self.pairs = np.vstack([np.transpose([numbers, numbers]), correlated_pairs(terms)])
         self.to_terms = linalg.block_diag(
