@@ -176,6 +176,11 @@ def behrens_fisher(a, b):
     return np.quantile(a.mean() - b.mean() + a.sem() * ta - b.sem() * tb, LEVELS)
 
 
+def variance_of_g(effect, m, n):
+    t = stats.nct(m + n - 2, effect / np.sqrt(1 / m + 1 / n))
+    return t.var() * (effect / t.mean()) ** 2
+
+
 def quantiles(*draws):
     return [np.quantile(each, LEVELS) for each in draws]
 
@@ -685,8 +690,8 @@ def test_the_rows_of_one_study_are_averaged_with_their_covariance():
 @pytest.mark.parametrize(
     ("form", "numbers", "estimate", "variance"),
     [
-        # The first is as metafor's escalc gives it.
-        ("from_means", [55, 47, 155, 75, 64, 156], -0.35517, 0.013065),
+        # This g is as metafor's escalc gives it, and its variance is that of a noncentral t.
+        ("from_means", [55, 47, 155, 75, 64, 156], -0.35517, variance_of_g(-0.35517, 155, 156)),
         ("from_variances", [1, 4], 1, 4),
         ("from_limits", [1, 1 - 3.92, 1 + 3.92], 1, 4),
         ("from_ratios", np.exp([1, 1 - 3.92, 1 + 3.92]), 1, 4),
