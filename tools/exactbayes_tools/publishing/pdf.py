@@ -70,7 +70,7 @@ def printed_output(html: str) -> str:
         parts.append(r"\outputtext{" + r"\newline ".join(lines) + "}")
     if "<table" in html:
         parts.append(tabular(html))
-    return "\n\\nopagebreak\n".join(parts)
+    return "\n".join(parts)
 
 
 class Outputs(SphinxPostTransform):
