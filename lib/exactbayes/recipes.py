@@ -121,8 +121,10 @@ def choose(
     unused = ~headings.isin([clean_label(name).casefold() for name in data])
     for name, who in table.loc[data.index, unused & headings.str.fullmatch(_INDIVIDUAL)].items():
         # A subject may have both a name and a number, and only one of them be chosen.
-        alias = any(who.groupby(data[c], observed=True).nunique().max() == 1 for c in categories)
-        if who.dropna().duplicated().any() and not alias:
+        same_as_chosen = any(
+            who.groupby(data[c], observed=True).nunique().max() == 1 for c in categories
+        )
+        if who.dropna().duplicated().any() and not same_as_chosen:
             raise ValueError(
                 f"Several rows have the same {name}, and this model would take them as "
                 "independent. Use a recipe for pairs, subjects or sampled groups. If they are "
@@ -215,7 +217,8 @@ def formula(y: Any, fixed: Sequence[Any] = (), random: Sequence[Any] = ()) -> st
 def gaps(fit: Any, factor: Any, pair: Sequence[Any], by: Any = None) -> dict[str, Any]:
     """Pick from a fit's ``differences`` those of one level less another, in the order given."""
     differences = fit.differences(factor, by)
-    forward, backward = "{} - {}".format(*pair), "{1} - {0}".format(*pair)
+    forward = "{} - {}".format(*pair)
+    backward = "{1} - {0}".format(*pair)
     found = {}
     for key in differences:
         name, bar, level = key.partition(" | ")
@@ -238,13 +241,15 @@ def in_words(posterior: Any, *, by_likelihood: bool = False) -> str:
     >>> in_words(stats.norm(1, 0.8))
     '1.0 (95% interval −0.6 to 2.6)'
     """
-    levels, kind = [0.025, 0.5, 0.975], "interval"
+    levels = [0.025, 0.5, 0.975]
+    kind = "interval"
     drawn = isinstance(posterior, np.ndarray)
     low, middle, high = np.quantile(posterior, levels) if drawn else posterior.ppf(levels)
     if by_likelihood or getattr(posterior, "by_likelihood", False):
         low, high = posterior.likelihood_interval()
         kind = "likelihood interval"
     arm = min(middle - low, high - middle)
+    # This gives two digits of the shorter arm.
     form = f"z.{max(0, 1 - int(np.floor(np.log10(arm))))}f"
     return f"{middle:{form}} (95% {kind} {low:{form}} to {high:{form}})".replace("-", "−")
 

@@ -92,13 +92,12 @@ def table(rows: Any, formats: str | Mapping[Any, str] = ".3f") -> pd.DataFrame:
            n      r
     eggs  14  0.716
     """
-    frame = rows
     if not isinstance(rows, pd.DataFrame):
         # Given the dict itself, pandas would turn a count into a float like its neighbours.
         columns = {name: pd.Series(row, dtype=object) for name, row in rows.items()}
-        frame = pd.concat(columns, axis=1).T
-    shown = frame.astype(object)
-    for position, name in enumerate(frame.columns):
+        rows = pd.concat(columns, axis=1).T
+    shown = rows.astype(object)
+    for position, name in enumerate(rows.columns):
         form = formats if isinstance(formats, str) else formats.get(name, ".3f")
         shown.iloc[:, position] = [_cell(value, form) for value in shown.iloc[:, position]]
     return shown
@@ -117,9 +116,9 @@ def intervals(posteriors: Mapping[Any, Any], form: str = ".3f", mass: float = 0.
            median   2.5% 97.5%
     normal   0.00  −1.96  1.96
     """
-    levels = summary_levels(mass)
-    quantiles = [posterior.ppf([*levels.values()]) for posterior in posteriors.values()]
-    summary = pd.DataFrame(quantiles, [*posteriors], [*levels])
+    levels, headings = summary_levels(mass)
+    quantiles = [posterior.ppf(levels) for posterior in posteriors.values()]
+    summary = pd.DataFrame(quantiles, [*posteriors], headings)
     return interval_table(
         summary, posteriors.values(), mass, lambda row, _: [_cell(value, form) for value in row]
     )

@@ -175,8 +175,8 @@ def tidy(
         table = table_columns(table)
         shared_index(table.items())
     table = pd.DataFrame(table).rename(columns=clean_label)
-    grouping = _listed(categories)
-    names = grouping + _listed(measurements)
+    grouping = _as_headings(categories)
+    names = grouping + _as_headings(measurements)
     chosen = table_columns(table, names, _NOT_THE_HEADINGS)
     if not 0 < len(chosen) == len(names):
         raise ValueError("Name each column that you need once, in measurements or in categories.")
@@ -201,7 +201,7 @@ def tidy(
     return pd.DataFrame(tidied, columns[0].index)
 
 
-def _listed(names: Sequence[str]) -> list[str]:
+def _as_headings(names: Sequence[str]) -> list[str]:
     return [*map(clean_label, [names] if isinstance(names, str) else names)]
 
 
@@ -285,7 +285,9 @@ def _refuse_totals(table: pd.DataFrame) -> None:
         matches = [match for match in found if match[1]]
         if not matches or 2 * len(matches) < len(found):
             continue
-        names, statistics, chances, ordinary = zip(*matches, strict=True)
+        # Identical columns, such as the sizes of two equal arms, are one piece of evidence.
+        distinct = {match[1:]: match for match in matches}
+        names, statistics, chances, ordinary = zip(*distinct.values(), strict=True)
         apart = any(_sets_apart(cells, values, row, rest) for _, cells, values in columns)
         # A value that could well be an observation, as on a scale of 1 to 5, is no evidence alone.
         if np.prod(np.where(ordinary, 1, chances)) < _CHANCE or (
@@ -325,11 +327,9 @@ def _summary_equal_to(value: float, others: Floats) -> tuple[str, float, bool]:
             # Cauchy's law is a cautious guess at how often an observation falls so near.
             chance = 2 * slack / (np.pi * spread * (1 + ((value - others.mean()) / spread) ** 2))
             coarse = spread < 5 * step and (name != "total" or len(others) < 4)
-            return (
-                name,
-                min(chance, 1) * (0.01 if step < their_step else 1),
-                coarse or value in others,
-            )
+            # An observation seldom has more decimals than the others.
+            finer = 0.01 if step < their_step else 1
+            return name, min(chance, 1) * finer, coarse or value in others
     return "", 1.0, False
 
 

@@ -233,6 +233,7 @@ def read_formula(
     in_terms = notation.columns_in(str(terms))
     undeclared = [each for term in terms for each in term if not notation.declared_category(each)]
     # A column may have several roles, as pen has in y ~ pen + (1|pen), and is read for each.
+    # These give the reader of each column in the response, in the terms and in the groupings.
     roles: list[dict] = [
         dict.fromkeys(in_response, numbers),
         {name: labels for name in parsed.columns if name in in_terms}

@@ -215,6 +215,7 @@ def _log(values: Any, base: float = np.e) -> Any:
     return np.log(values) / np.log(base)
 
 
+# These add to formulaic's own. The refusal in `Predictor._evaluate` names the usual ones.
 _FUNCTIONS = {
     "log": _log,
     "sqrt": np.sqrt,

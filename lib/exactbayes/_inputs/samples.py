@@ -1,6 +1,5 @@
 """Two independent normal samples, reduced to what their posteriors depend on."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,6 @@ from exactbayes._inputs.columns import (
     complete_rows,
     finite,
     numbers,
-    shared_index,
     standardise,
     whole,
 )
@@ -23,15 +21,19 @@ _PLACES = ("first", "second")
 
 
 class Samples(NamedTuple):
-    """The first mean less the second, and each sample's standard deviation and size."""
+    """The first mean less the second, and each sample's standard deviation and size.
+
+    The rest, with both samples' ``values`` end to end, is known only if the data were given.
+    """
 
     gap: float
     stds: Floats
     sizes: Floats
     names: tuple[str, ...] = ()
     left_out: int | None = None
+    values: Any = ()
 
-    def described(self) -> str:
+    def in_words(self) -> str:
         """Name the samples, as in "before (n = 12) and after (n = 10)"."""
         names = self.names or ("the first sample", "the second")
         if names[0] == names[1]:
@@ -63,8 +65,10 @@ def read_two(x: Any, y: Any, call: str) -> list[Column]:
             f"{error} If it holds the groups' labels, give two samples instead, as in "
             f'{call}(values[group == "a"], values[group == "b"]).'
         ) from None
-    _refuse_mask(first, second, kinds[1] == "boolean" != kinds[0], call)
-    _refuse_mask(second, first, kinds[0] == "boolean" != kinds[1], call)
+    # Two columns of True and False are two samples, and neither is a mask.
+    if {*kinds} != {"boolean"}:
+        _refuse_mask(first, second, kinds[1] == "boolean", call)
+        _refuse_mask(second, first, kinds[0] == "boolean", call)
     return [first, second]
 
 
@@ -85,13 +89,14 @@ def from_data(x: Any, y: Any, nan_policy: NanPolicy, call: str) -> Samples:
     gap = first - second
     if not np.isfinite([gap, *stds]).all():
         raise ValueError("The values are too large for floating point. Change their units.")
-    left_out = sum(len(column.values) for column in given) - int(sizes.sum())
-    return Samples(gap, stds, sizes, tuple(column.name for column in given), left_out)
+    names = tuple(column.name for column in given)
+    left_out = int(sum(column.missing.sum() for column in given))
+    return Samples(gap, stds, sizes, names, left_out, np.concatenate(samples))
 
 
 def from_stats(means: ArrayLike, stds: ArrayLike, sizes: ArrayLike) -> Samples:
     """Check the summaries of two samples."""
-    centres, spreads, counts = pairs(means=means, stds=stds, sizes=sizes)
+    centres, spreads, counts = one_per_group(means=means, stds=stds, sizes=sizes)
     if whole(counts, "sizes").min() < 1:
         raise ValueError("A sample of size 0 has no mean or variance. Check sizes.")
     if spreads.min() < 0:
@@ -99,14 +104,14 @@ def from_stats(means: ArrayLike, stds: ArrayLike, sizes: ArrayLike) -> Samples:
     return Samples(float(centres[0]) - float(centres[1]), spreads, counts)
 
 
-def pairs(**arguments: ArrayLike) -> Iterator[Floats]:
+def one_per_group(**arguments: ArrayLike) -> list[Floats]:
     """Read arguments that each hold one number for the first group and one for the second."""
     for name, values in arguments.items():
-        if len(pair := finite(values, name)) != 2:
-            raise ValueError(f"{name} must hold two numbers, one for each group, not {len(pair)}.")
-        yield pair
-    # Series must name the groups in the same order.
-    shared_index(arguments.items())
+        if (count := len(finite(values, name))) != 2:
+            raise ValueError(f"{name} must hold two numbers, one for each group, not {count}.")
+    # This refuses Series that name the groups in different orders.
+    columns = complete_rows([*map(numbers, arguments.values(), arguments)], "raise")
+    return [column.values for column in columns]
 
 
 def _refuse_mask(measured: Column, other: Column, is_mask: bool, call: str) -> None:

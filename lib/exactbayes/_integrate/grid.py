@@ -19,6 +19,7 @@ OMITTED = 1e-15
 TABULATED = 1e-9
 # Between these a ratio is a normal float, and its square root passes the reach of SINH.
 _RANGE = (-700, 440)
+# The distances beyond a table's ends at which `_extent` looks.
 _LADDER = 1.3 ** np.arange(26)
 
 
@@ -26,8 +27,9 @@ class Grid:
     """A row of log ratios for each node, with its weight, in any order.
 
     ``accuracy`` is the least probability that averages over it resolve. A grid that has a `deeper`
-    one resolves them all, by leaving to that one whatever is under its own ``floor``. A
-    model that fixes its parameters in another form than log ratios gives those too, as ``points``.
+    one resolves them all, by leaving to that one whatever is under its own ``floor``. A model that
+    fixes its parameters in another form than log ratios gives those too, as ``points``. ``middle``
+    is the position of the node that is nearest to their mean.
     """
 
     floor = 0.0
@@ -103,6 +105,7 @@ class LineGrid(Grid):
         decay = self._tail_index
         if decay <= growth:
             return np.full(values.shape[:-1], np.inf)
+        # The last weight holds a geometric sum, whose ratio changes if the values grow.
         remainder = np.expm1(-decay * self._step) / np.expm1((growth - decay) * self._step) - 1
         return values @ self.weights + self.weights[-1] * values[..., -1] * remainder
 

@@ -17,11 +17,14 @@ from exactbayes._integrate.quadrature import LogDensity, QuadratureError
 
 ORDER = 17
 _POINTS = chebyshev.chebpts2(ORDER)
+_FRACTIONS = (_POINTS + 1) / 2
 _TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_POINTS, ORDER - 1))
 # Values at the points of a panel of width one, times DERIVATIVE, give the slopes there.
 DERIVATIVE = 2 * chebyshev.chebval(_POINTS, chebyshev.chebder(_TO_COEFFICIENTS))
 _GAUSS_POINTS, _GAUSS_WEIGHTS = legendre.leggauss(18)
+# So few points are not worth condensing.
 _FEW = 60
+# For `TabulatedLog`: its error, how far below its peak it is followed, and its tails' least slope.
 _TOLERANCE = 2e-8
 _DEEPEST_VALLEY = 60
 _LEAST_FALL = 0.25
@@ -29,8 +32,7 @@ _LEAST_FALL = 0.25
 
 def panel_points(edges: Any) -> Floats:
     """Return the Chebyshev points of each panel between these edges, along a last axis."""
-    share = (_POINTS + 1) / 2
-    return edges[..., :-1, None] * (1 - share) + edges[..., 1:, None] * share
+    return edges[..., :-1, None] * (1 - _FRACTIONS) + edges[..., 1:, None] * _FRACTIONS
 
 
 def even_edges(low: float, high: float, widest: float) -> Floats:
@@ -76,9 +78,9 @@ def refine(
         if len(cells) > most_cells:
             raise QuadratureError(fault)
         new = [cell for cell in cells if cell not in known]
-        known.update(
-            zip(new, in_cells(*panel_points(np.swapaxes(new, 0, 1))[:, :, 0]), strict=True)
-        )
+        # A cell's two edges on an axis make one panel.
+        points = panel_points(np.swapaxes(new, 0, 1))[:, :, 0]
+        known.update(zip(new, in_cells(*points), strict=True))
         values = np.array([known[cell] for cell in cells])
         table = values.reshape(*map(len, panels), *values.shape[1:])
         refined = finer(edges, table)
@@ -148,7 +150,7 @@ class TabulatedLog:
         logs = self._levelled(logs)
         self._logs = logs.ravel()
         # Each line has the slope between an outer edge and the fifth point inside it.
-        reach = (_POINTS[4] + 1) / 2 * np.diff(self.edges)[[0, -1]]
+        reach = _FRACTIONS[4] * np.diff(self.edges)[[0, -1]]
         falls = (logs[[0, -1], [4, -5]] - logs[[0, -1], [0, -1]]) / reach
         self._falls = np.maximum(falls, _LEAST_FALL)
 

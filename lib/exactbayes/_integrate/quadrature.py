@@ -41,13 +41,14 @@ _ROW_COST = 800
 
 _POINTS = chebyshev.chebpts2(25)
 _FRACTIONS = (_POINTS + 1) / 2
-_TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_POINTS, 24))
+_TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_POINTS, len(_POINTS) - 1))
 # Values at the points, times _RUNNING, give the integral up to each point on a panel of width one.
 _RUNNING = chebyshev.chebval(_POINTS, chebyshev.chebint(_TO_COEFFICIENTS, lbnd=-1)) / 2
 _RUNNING[:, 0] = 0
 _WEIGHTS = _RUNNING[:, -1].copy()
 _LAST_COEFFICIENTS = _TO_COEFFICIENTS[-3:].T.copy()
-_STEPS = np.array([-9, -4.5, -2, 0, 2, 4.5, 9])
+# The first edges about a peak, in its standard deviations.
+_DEVIATIONS = np.array([-9, -4.5, -2, 0, 2, 4.5, 9])
 _BARYCENTRIC = np.resize([1.0, -1.0], len(_FRACTIONS))
 _BARYCENTRIC[[0, -1]] /= 2
 _MOST_STEPS = 300
@@ -80,17 +81,18 @@ class Panels(NamedTuple):
     def replacing(self, gone: Booleans, added: "Panels") -> "Panels":
         """Return these panels with some taken out and others put in, still in order."""
         fields = [np.concatenate([old[~gone], new]) for old, new in zip(self, added, strict=True)]
-        order = np.lexsort((fields[1], fields[0]))
+        row, left = fields[:2]
+        order = np.lexsort((left, row))
         return Panels._make(field[order] for field in fields)
 
 
 def around(centre: Any, width: Any) -> Floats:
     """Return first panel edges for a peak of about this centre and standard deviation."""
-    return np.asarray(centre)[..., None] + np.asarray(width)[..., None] * _STEPS
+    return np.asarray(centre)[..., None] + np.asarray(width)[..., None] * _DEVIATIONS
 
 
 def log_integral(
-    log_f: LogDensity, edges: Floats, limits: Interval = WHOLE_LINE, noise: LogDensity | None = None
+    log_f: LogDensity, edges: Floats, limits: Interval = WHOLE_LINE, noise: LogDensity | float = 0
 ) -> float:
     """Return the log of the integral of ``exp(log_f(u))`` between the limits."""
     return log_integrals(lambda u, _: log_f(u), edges[None], limits, noise).item()
@@ -100,7 +102,7 @@ def log_integrals(
     log_f: RowDensity,
     edges: Floats,
     limits: Interval = WHOLE_LINE,
-    noise: LogDensity | None = None,
+    noise: LogDensity | float = 0,
 ) -> Floats:
     """Do one integral for each row of ``edges``; ``log_f(u, row)`` gets a column of row numbers."""
 
@@ -118,12 +120,13 @@ def integrate(
     limits: Interval,
     *,
     tails: Interval | None = None,
-    noise: LogDensity | None = None,
+    noise: LogDensity | float = 0,
 ) -> Panels:
     """Refine panels until each row's integral is right to `TOLERANCE`, or raise.
 
     With ``tails``, a single row's lower and upper tails keep that relative accuracy down to those
-    fractions of the whole. ``noise`` gives any rounding in ``log_f`` beyond its last digit.
+    fractions of the whole. ``noise`` is any rounding in ``log_f`` beyond its last digit, as a
+    number or a function of u.
     """
     if limits != WHOLE_LINE:
         # A row of edges that lies outside the limits is copied to the nearer one.
@@ -149,11 +152,11 @@ def integrate(
         )
         allowed = log_scale + np.log(TOLERANCE)
         halve = (panels.log_error > allowed) & ~panels.settled
-        # An outer panel gets a neighbour if its end, kept up over the whole span, would count.
+        # An outer panel gets a neighbour if its end, kept up over the whole span, would matter.
         span = (right[last] - left[first])[row]
-        counts = panels.logs[:, [0, -1]] > (allowed - np.log(span))[:, None]
-        before = first[counts[first, 0] & (left[first] > limits[0])]
-        after = last[counts[last, 1] & (right[last] < limits[1])]
+        matters = panels.logs[:, [0, -1]] > (allowed - np.log(span))[:, None]
+        before = first[matters[first, 0] & (left[first] > limits[0])]
+        after = last[matters[last, 1] & (right[last] < limits[1])]
         if not (halve.any() or len(before) or len(after)):
             # A logarithm need not be better than its last digits, unless it is to be tabulated.
             borne = _WORST_NOISE + (0 if tails else 100 * EPSILON * np.abs(log_total))
@@ -180,23 +183,24 @@ def integrate(
 
 def _firsts(row: Integers) -> Integers:
     """Return the position of each row's first panel."""
-    return np.flatnonzero(np.concatenate([[True], row[1:] != row[:-1]]))
+    return np.flatnonzero(np.diff(row, prepend=-1))
 
 
 def _tail_mass(log_mass: Floats, log_floors: Floats) -> Floats:
     """Return the log of the smaller of the masses on either side of each panel."""
-    below = np.logaddexp.accumulate(np.concatenate([log_floors[:1], log_mass[:-1]]))
-    above = np.logaddexp.accumulate(np.concatenate([log_floors[1:], log_mass[:0:-1]]))
+    below = np.logaddexp.accumulate(np.append(log_floors[0], log_mass[:-1]))
+    above = np.logaddexp.accumulate(np.append(log_floors[1], log_mass[:0:-1]))
     return np.minimum(below, above[::-1])
 
 
 def _measure(
     log_f: RowDensity,
-    noise: LogDensity | None,
+    noise: LogDensity | float,
     row: Integers,
     left: Floats,
     right: Floats,
 ) -> Panels:
+    """Evaluate the integrand on new panels, and estimate the mass and error of each."""
     width = right - left
     u = left[:, None] + width[:, None] * _FRACTIONS
     u[:, -1] = right
@@ -208,7 +212,7 @@ def _measure(
     values = np.exp(logs - height[:, None])
     error = np.abs(values @ _LAST_COEFFICIENTS).sum(axis=1)
     lowest = values.min(axis=1)
-    rounding = EPSILON * np.abs(height) + (0 if noise is None else noise(u).max(axis=1))
+    rounding = EPSILON * np.abs(height) + (noise(u).max(axis=1) if callable(noise) else noise)
     # The points themselves are rounded, which tells in a narrow panel far from zero, as at a jump.
     grain = 4 * EPSILON * (np.abs(left) + 1e-6) / width
     floor = TOLERANCE + 8 * rounding + grain
@@ -222,7 +226,10 @@ def _measure(
 
 
 class _Cumulative:
-    """Densities at the points of every panel, and their integral, which each row raises by one."""
+    """Normalised densities at the points of every panel, and their running integral.
+
+    Several rows are laid end to end, so the quantile q of row k is where that reaches k + q.
+    """
 
     def __init__(self, panels: Panels, log_totals: Any) -> None:
         self.edges = np.append(panels.left, panels.right[-1])
@@ -230,7 +237,7 @@ class _Cumulative:
         # Densities are kept per panel width, in which units the running integral is taken.
         self._density = np.exp(panels.logs - log_totals) * self._width[:, None]
         self._running = self._density @ _RUNNING
-        self._below = np.concatenate([[0], self._running[:, -1].cumsum()])
+        self._below = np.append(0, self._running[:, -1].cumsum())
 
     def ppf(self, probability: Floats) -> Floats:
         """Return the point below which each fraction of the integral lies."""
@@ -246,7 +253,9 @@ class _Cumulative:
         bracket = (running[:, 1:-1] < target[:, None]).sum(axis=1) + np.array([[0], [1]])
         low, high = _FRACTIONS[bracket]
         start, end = self._running[panel, bracket]
-        at = np.fmin(np.fmax(low + (high - low) * (target - start) / (end - start), low), high)
+        guess = low + (high - low) * (target - start) / (end - start)
+        # Unlike clip, these also mend the 0/0 of a stretch where the density is zero.
+        at = np.fmin(np.fmax(guess, low), high)
 
         def excess_and_slope(at: Floats) -> tuple:
             basis = _basis(at)
@@ -257,18 +266,18 @@ class _Cumulative:
 
 
 class Table(_Cumulative):
-    """The distribution function of one density, and its inverse."""
+    """The distribution function of one density, and its inverse, with `integrate`'s arguments."""
 
     def __init__(
         self,
         log_f: LogDensity,
         edges: Floats,
         tails: Interval,
-        noise: LogDensity | None = None,
+        noise: LogDensity | float = 0,
         limits: Interval = WHOLE_LINE,
     ) -> None:
         panels = integrate(lambda u, _: log_f(u), edges[None], limits, tails=tails, noise=noise)
-        self.log_total = float(np.logaddexp.reduce(panels.log_mass))
+        self.log_total = panels.log_totals().item()
         if self.log_total == -np.inf:
             raise QuadratureError("The density is zero everywhere that it was evaluated.")
         super().__init__(panels, self.log_total)

@@ -4,6 +4,7 @@ B = ∫ B(g) p(g) dg with g ~ r² χ⁻²₁, which makes the effect Cauchy with
 slopes and n rows, B(g) = (1 + g)^((n - k - 1)/2) {1 + g(1 - R²)}^(-(n - 1)/2).
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -41,12 +42,17 @@ def log_average_over_g(
     last = max(-shift, 0) + _EDGES[-1]
     own = np.subtract(edges, shift)
     every = np.concatenate([_EDGES, [last], own[own > _EDGES[0]]])
-    return log_integral(log_f, every, noise=lambda u: np.full(u.shape, EPSILON * size))
+    return log_integral(log_f, every, noise=EPSILON * size)
 
 
-def log_slopes_factor_given_g(odds: float, n: int, slopes: int, log_g: Floats) -> Floats:
-    """Return the log factor against the intercept alone; ``odds`` is R²/(1 - R²)."""
-    fit = np.log1p(odds / (1 + (1 + odds) * np.exp(-log_g)))
+def shrunken_odds(odds: float, log_g: Floats) -> Floats:
+    """Return what is left of ``odds``, which is R²/(1 - R²), once the prior has shrunk the fit."""
+    return odds / (1 + (1 + odds) * np.exp(-log_g))
+
+
+def log_slopes_factor_given_g(odds: float, n: float, slopes: int, log_g: Floats) -> Floats:
+    """Return log B(g), in a form in which no two terms of the size of n cancel."""
+    fit = np.log1p(shrunken_odds(odds, log_g))
     return (n - 1) / 2 * fit - slopes / 2 * np.logaddexp(0, log_g)
 
 
@@ -57,7 +63,7 @@ def log_slopes_factor(odds: float, n: int, slopes: int, scale: float) -> float:
     # The factor given g is greatest at g = F - 1.
     peak = np.log1p(odds * (n - 1 - slopes) / slopes)
     return log_average_over_g(
-        lambda log_g: log_slopes_factor_given_g(odds, n, slopes, log_g),
+        partial(log_slopes_factor_given_g, odds, n, slopes),
         scale * n**0.5,
         [peak],
         slopes * (1 + peak),

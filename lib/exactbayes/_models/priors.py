@@ -47,7 +47,7 @@ class Prior:
         posterior = kind(
             log_density=partial(self._times, log_likelihood),
             edges=edges,
-            noise=self.own.noise if self.own else None,
+            noise=self.own.noise if self.own else 0,
             **details,
         )
         _ = posterior.table
@@ -117,6 +117,7 @@ class OwnPrior:
         self._range_words = (
             "between {:g} and {:g}".format(*self._range) if self._bounded else "above 0"
         )
+        # Beyond ±reach in u the prior keeps the slope that it has from `_nearly` to there.
         near_end: Any = coordinate.inverse(_NEAR_ONE) if self._bounded else (0, np.inf)
         self._nearly, self._reach = near_end
 

@@ -19,14 +19,18 @@ from exactbayes._inputs.columns import (
     NanPolicy,
     choice,
     complete_rows,
-    numbers,
     one_number,
     standardise,
 )
 from exactbayes._inputs.samples import Samples, from_data, from_stats, read_two
 from exactbayes._integrate.coordinates import SINH, log_cosh
 from exactbayes._integrate.quadrature import around, log_integrals
-from exactbayes._models.g_prior import log_average_over_g, read_scale
+from exactbayes._models.g_prior import (
+    log_average_over_g,
+    log_slopes_factor_given_g,
+    read_scale,
+    shrunken_odds,
+)
 from exactbayes._models.linear.model import two_values_note
 from exactbayes._models.two_proportions import beta
 from exactbayes._posteriors.display import About
@@ -86,10 +90,8 @@ class MeanDifference(Posterior):
                 "The Bayes factor measures the difference in one standard deviation, so it is not "
                 "defined under unequal variances. Pass equal_var=True, or paired=True for pairs."
             )
-        given_g = partial(
-            _log_factor, self.loc / self.scale, self.df, self._size, _SIDES[alternative]
-        )
-        return log_average_over_g(given_g, read_scale(scale))
+        given_g = partial(_log_factor, self.loc / self.scale, self.df, _SIDES[alternative])
+        return log_average_over_g(given_g, read_scale(scale) * self._size**0.5)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -168,10 +170,10 @@ def compare_means(
     114.3 to 212.5
     """
     if not paired:
+        if isinstance(y, int | float):
+            raise ValueError(f"To compare the mean of x with the number {y}, pass paired=True.")
         samples = from_data(x, y, nan_policy, "compare_means")
-        both = np.append(numbers(x, "x").values, numbers(y, "y").values)
-        notes = two_values_note(Column("The measurement", both[~np.isnan(both)]))
-        return _compare(samples, equal_var, variance_ratio, method, notes)
+        return _compare(samples, equal_var, variance_ratio, method)
     if equal_var or variance_ratio is not None or method != "exact":
         raise ValueError(
             "Paired differences have one variance and an exact t posterior, so leave out "
@@ -230,16 +232,12 @@ def _paired(x: Any, y: Any, nan_policy: NanPolicy) -> MeanDifference:
         )
     model = f"Mean of {name}" + ", in pairs" * (not fixed)
     about = About(model, "flat in the mean and log variance", n, len(given[0].values) - n)
-    error = spread / float(np.sqrt(n * (n - 1.0)))
+    error = spread / (n * (n - 1)) ** 0.5
     return _Student("mean difference", n - 1, mean, error, n).described(about)
 
 
 def _compare(
-    samples: Samples,
-    equal_var: bool,
-    variance_ratio: float | None,
-    method: Method,
-    notes: tuple[str, ...] = (),
+    samples: Samples, equal_var: bool, variance_ratio: float | None, method: Method
 ) -> MeanDifference:
     choice(method, "method", get_args(Method))
     if equal_var and variance_ratio is not None:
@@ -250,13 +248,14 @@ def _compare(
                 f"method={method!r} is for unrelated variances. With a known ratio the exact "
                 "posterior is already a t, so leave method out."
             )
-        result = _known_ratio(samples, 1.0 if variance_ratio is None else variance_ratio)
+        result = _known_ratio(samples, 1 if equal_var else variance_ratio)
         variances = "equal variances" if equal_var else f"variances in the ratio {variance_ratio}"
     else:
         result = _unrelated(samples, method)
         variances = f"unequal variances ({_MODELS[method]})"
-    model = f"Means of {samples.described()}, {variances}"
+    model = f"Means of {samples.in_words()}, {variances}"
     prior = "flat in the means and log variances"
+    notes = two_values_note(Column("The measurement", samples.values))
     return result.described(About(model, prior, int(samples.sizes.sum()), samples.left_out, notes))
 
 
@@ -270,8 +269,9 @@ def _unrelated(samples: Samples, method: Method) -> MeanDifference:
     shares = np.exp(log_shares)
     if method == "welch":
         return _Student(_NAME, float(1 / np.sum(shares**2 / df)), samples.gap, error)
-    # Where a t has no variance, this is never used: tail_index says so, and Patil refuses.
+    # Where a t has no variance, these are never used: tail_index says so, and Patil refuses.
     variances = shares * df / np.maximum(df - 2, 1)
+    std = error * float(np.sqrt(variances.sum()))
     if method == "patil":
         if df.min() < 5:
             raise ValueError(
@@ -279,9 +279,7 @@ def _unrelated(samples: Samples, method: Method) -> MeanDifference:
                 f'each sample, and one has {df.min() + 1:g}. Use method="exact".'
             )
         b = float(4 + variances.sum() ** 2 / np.sum(variances**2 / (df - 4)))
-        return _Student(
-            _NAME, b, samples.gap, error * float(np.sqrt(variances.sum() * (1 - 2 / b)))
-        )
+        return _Student(_NAME, b, samples.gap, std * (1 - 2 / b) ** 0.5)
     return _BehrensFisher(
         _NAME,
         partial(_behrens_fisher, beta(*df / 2), df, log_shares),
@@ -290,11 +288,11 @@ def _unrelated(samples: Samples, method: Method) -> MeanDifference:
         loc=samples.gap,
         scale=error,
         tail_index=float(df.min()),
-        moments=(samples.gap, error * np.sqrt(variances.sum())),
+        moments=(samples.gap, std),
     )
 
 
-def _known_ratio(samples: Samples, variance_ratio: float) -> MeanDifference:
+def _known_ratio(samples: Samples, variance_ratio: Any) -> MeanDifference:
     ratio = one_number(variance_ratio, "variance_ratio", above=0)
     weights = np.append(1, ratio)
     df = float(samples.sizes.sum() - 2)
@@ -331,14 +329,13 @@ def _behrens_fisher(share: Numerical, df: Floats, log_shares: Floats, u: Floats)
     return log_integrals(log_f, edges).reshape(u.shape) + log_cosh(u)
 
 
-def _log_factor(t: float, df: float, size: float, side: int, log_g: Floats) -> Floats:
-    """Return the log Bayes factor given g, against both sides of zero or just one."""
-    log_stretch = np.logaddexp(0, np.log(size) + log_g)
-    # Given g, the square of the effect's posterior t, over its degrees of freedom.
-    odds = -np.expm1(-log_stretch) / (df / np.square(t) + np.exp(-log_stretch))
-    fit = (df + 1) / 2 * np.log1p(odds)
+def _log_factor(t: float, df: float, side: int, log_g: Floats) -> Floats:
+    """Return the log Bayes factor given Ng, which is that of one slope with the same t."""
+    odds = t * t / df
+    logs = log_slopes_factor_given_g(odds, df + 2, 1, log_g)
     if side:
         # A one-sided prior is twice as high, on the side that holds this much of the posterior.
         effect = StudentT("effect", df + 1, 0, 1)
-        fit += np.log(2) + effect.logcdf(side * np.sign(t) * np.sqrt((df + 1) * odds))
-    return fit - log_stretch / 2
+        shrunken_t = np.sign(t) * np.sqrt((df + 1) * shrunken_odds(odds, log_g))
+        logs += np.log(2) + effect.logcdf(side * shrunken_t)
+    return logs

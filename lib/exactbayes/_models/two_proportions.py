@@ -4,7 +4,7 @@ Each has a beta posterior, and on any scale the density of their difference is �
 (Chapter 7).
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, Literal, get_args
 
@@ -13,9 +13,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from exactbayes._inputs.arrays import Floats, Integers
-from exactbayes._inputs.columns import choice, one_count, whole
-from exactbayes._inputs.samples import pairs
+from exactbayes._inputs.arrays import Floats, Integers, unwarned
+from exactbayes._inputs.columns import choice, one_count, shared_index, whole
+from exactbayes._inputs.samples import one_per_group
 from exactbayes._integrate.coordinates import LOGISTIC
 from exactbayes._integrate.quadrature import around, log_integrals
 from exactbayes._models.priors import OwnPrior, read_beta_prior
@@ -49,7 +49,7 @@ class ProportionComparison(Tabulated):
     @cached_property
     def difference(self) -> Posterior:
         r"""The posterior of :math:`\pi_1 - \pi_2`."""
-        first, second = self._parts
+        first, second = self._proportions
         if self.method == "exact":
             return difference("difference", first, second).described(self.about)
         return self._normal(
@@ -66,7 +66,7 @@ class ProportionComparison(Tabulated):
             return normal
         return Numerical(
             normal.name,
-            partial(_log_odds_ratio_density, *self._parts),
+            partial(_log_odds_ratio_density, *self._proportions),
             around(normal.loc, normal.scale),
         ).described(self.about)
 
@@ -77,33 +77,31 @@ class ProportionComparison(Tabulated):
         if self.method == "normal":
             angles = np.arctan2(np.sqrt(self.a), np.sqrt(self.b))
             return self._normal(name, angles, 0.25 / np.add(self.a, self.b))
-        unit = difference(name, *map(_share_of_right_angle, self._parts))
-        return replace(unit, scale=_RIGHT_ANGLE).described(self.about)
+        return difference(name, *map(_root_sine, self._proportions)).described(self.about)
 
+    @unwarned
     def draws(self, size: int, *, rng: Any = None) -> pd.DataFrame:
         """Return independent joint draws of the three comparisons, a column for each."""
         if self.method != "exact":
             raise ValueError('Normal approximations have no joint law. Use method="exact".')
-        levels = np.random.default_rng(rng).random((2, one_count(size, "size")))
-        log_odds = np.array(
-            [part.table.ppf(q) for part, q in zip(self._parts, levels, strict=True)]
-        )
-        angles = np.arctan2(np.sqrt(special.expit(log_odds)), np.sqrt(special.expit(-log_odds)))
+        count = one_count(size, "size")
+        generator = np.random.default_rng(rng)
+        log_odds = np.array([each.table.ppf(generator.random(count)) for each in self._proportions])
         scales = {
             "difference": special.expit(log_odds),
             "log odds ratio": log_odds,
-            "root-sine difference": angles,
+            "root-sine difference": np.arctan(np.exp(log_odds / 2)),
         }
         return pd.DataFrame({name: first - second for name, (first, second) in scales.items()})
 
-    def _normal(self, name: str, means: ArrayLike, variances: ArrayLike) -> StudentT:
-        first, second = np.asarray(means).tolist()
+    def _normal(self, name: str, means: Any, variances: ArrayLike) -> StudentT:
+        first, second = map(float, means)
         spread = float(np.sqrt(np.sum(variances)))
         return StudentT(name, np.inf, first - second, spread).described(self.about)
 
     @cached_property
-    def _parts(self) -> tuple[Numerical, Numerical]:
-        return beta(self.a[0], self.b[0]), beta(self.a[1], self.b[1])
+    def _proportions(self) -> list:
+        return [*map(beta, self.a, self.b)]
 
     def _rows(self) -> dict[str, Posterior]:
         return {row.name: row for row in (self.difference, self.log_odds_ratio)}
@@ -157,9 +155,9 @@ def compare_proportions(
     0.958
     """
     choice(method, "method", get_args(Method))
-    counts, totals = pairs(successes=successes, trials=trials)
+    counts, totals = one_per_group(successes=successes, trials=trials)
     failures = whole(totals, "trials") - whole(counts, "successes")
-    constants = _read_prior(prior, [successes, trials])
+    constants = _read_prior(prior, successes=successes, trials=trials)
     posterior = constants + np.column_stack([counts, failures])
     for i, group in enumerate(("first", "second")):
         if failures[i] < 0:
@@ -173,29 +171,22 @@ def compare_proportions(
                 "nor has its prior, so the posterior is improper. Use a prior such as (0.5, 0.5)."
             )
     a, b = posterior.T.tolist()
-    about = About(
-        "Proportions {:,.0f} of {:,.0f} against {:,.0f} of {:,.0f}".format(
-            *np.column_stack([counts, totals]).flat
-        )
-        + ", by normal approximations" * (method == "normal"),
-        " and ".join("Beta({:g}, {:g})".format(*pair) for pair in constants)
-        + " for each" * (len(constants) == 1),
-        int(totals.sum()),
-    )
+    model = "Proportions " + " against ".join(map("{:,.0f} of {:,.0f}".format, counts, totals))
+    model += ", by normal approximations" * (method == "normal")
+    words = " and ".join(map("Beta({:g}, {:g})".format, *constants.T))
+    words += " for each" * (len(constants) == 1)
+    about = About(model, words, int(totals.sum()))
     return ProportionComparison(tuple(a), tuple(b), method, about=about)
 
 
-def _read_prior(prior: Any, counts: list[Any]) -> Floats:
+def _read_prior(prior: Any, **counts: Any) -> Floats:
+    """Return the constants (a, b), as one row for both groups or as a row for each."""
     if isinstance(prior, pd.Series | pd.DataFrame):
         if {*prior.axes[-1]} == {"a", "b"}:
             prior = prior[["a", "b"]]
-        groups = [values.index for values in counts if isinstance(values, pd.Series)]
-        by_group = prior.ndim == 2 or prior.dtype == object
-        if by_group and groups and not prior.index.equals(groups[0]):
-            raise ValueError(
-                "The indexes of prior and the counts disagree, so it is unclear which prior is "
-                "whose. Put the groups in the same order in both."
-            )
+        # A prior for each group must name the groups in the order of the counts.
+        if prior.ndim == 2 or prior.dtype == object:
+            shared_index([("prior", prior), *counts.items()])
         prior = prior.to_numpy().tolist()
     pair = isinstance(prior, list | tuple | np.ndarray) and len(prior) == 2
     each = prior if pair and not np.isscalar(prior[0]) else [prior]
@@ -236,16 +227,18 @@ def _log_odds_ratio_density(first: Numerical, second: Numerical, gaps: Floats) -
     return log_integrals(log_f, edges).reshape(gaps.shape)
 
 
-def _share_of_right_angle(proportion: Numerical) -> Numerical:
-    """Return the root-sine of a proportion, scaled to lie between 0 and 1."""
+def _root_sine(proportion: Numerical) -> Numerical:
+    """Return the angle sin⁻¹√π, integrated over the log odds of its share of a right angle."""
     # Near either end, the angle's log odds are about half those of the proportion.
     edges = np.clip(proportion.edges, -200, 200) / 2
-    return Numerical("angle", partial(_log_angle_density, proportion), edges, LOGISTIC)
+    return Numerical(
+        "angle", partial(_log_angle_density, proportion), edges, LOGISTIC, scale=_RIGHT_ANGLE
+    )
 
 
 def _log_angle_density(proportion: Numerical, u: Floats) -> Floats:
     # Work from the nearer end of the range, where the tangent is small and keeps its digits.
-    share = 1 / (1 + np.exp(np.abs(u)))
+    share = special.expit(-np.abs(u))
     tangent = np.tan(_RIGHT_ANGLE * share)
     log_odds = np.copysign(2 * np.log(tangent), u)
     return proportion.log_density(log_odds) + np.log(share * (1 - share) * (tangent + 1 / tangent))

@@ -86,7 +86,7 @@ def _compare(samples: Samples) -> Posterior:
             "of their squares to be stored. Check that the samples are in the same units."
         )
     about = About(
-        f"Variances of {samples.described()}, first over second",
+        f"Variances of {samples.in_words()}, first over second",
         "flat in the means and log variances",
         int(m + n),
         samples.left_out,

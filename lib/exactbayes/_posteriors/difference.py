@@ -38,20 +38,25 @@ _STRETCHED = Coordinate(_forward, _inverse, _log_jacobian, reach=400)
 
 
 def difference(name: str, first: Numerical, second: Numerical) -> Numerical:
-    """Return the posterior of first - second, whose coordinates are both TANH or both LOGISTIC."""
+    """Return the posterior of first - second.
+
+    They have the same ``loc`` and ``scale``, and the same coordinate, which is TANH or LOGISTIC.
+    """
     convolution = _Convolution(first, second)
     centre = first.mean() - second.mean()
-    spread = float(np.hypot(first.std(), second.std()))
-    gaps = around(centre, spread) / convolution.span
+    spread = np.hypot(first.std(), second.std())
+    length = first.scale * convolution.span
+    gaps = around(centre, spread)
     # Zero is a deep valley in u, which the range would not cross without an edge on each side.
     near_zero = [1e-16, 1e-8, 1e-3, 0.1] if gaps[0] < 0 < gaps[-1] else [0.1]
-    gaps = np.append(gaps, np.outer([-1, 1], near_zero) * spread / convolution.span)
+    gaps = np.append(gaps, np.outer([-1, 1], near_zero) * spread) / length
     result = Numerical(
         name,
         convolution.log_density,
         _inverse(gaps[np.abs(gaps) < 1]),
         _STRETCHED,
-        scale=convolution.span,
+        scale=length,
+        moments=(centre, spread),
         noise=convolution.noise,
     )
     if abs(result.table.log_total) > 1e-8:
@@ -73,11 +78,8 @@ class _Convolution:
         widths = (self._quantiles[:, 2] - self._quantiles[:, 0]) / 8
         self._width = 2 * min(*widths, 1)
         # A narrow density is noisy, because the points at which it is evaluated are rounded.
-        self._noise = 1e-11 + 15 * EPSILON * ((1 + np.abs(self._quantiles[:, 1])) / widths).max()
+        self.noise = 1e-11 + 15 * EPSILON * ((1 + np.abs(self._quantiles[:, 1])) / widths).max()
         self._log_total = first.table.log_total + second.table.log_total + 2 * np.log(self.span)
-
-    def noise(self, u: Floats) -> Floats:
-        return np.full_like(u, self._noise)
 
     def log_density(self, u: Floats) -> Floats:
         result = np.empty(u.shape)

@@ -1,6 +1,6 @@
 """How a result shows itself: a small table under its model and prior, rounded for display only."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from html import escape
@@ -91,15 +91,15 @@ class Tabulated(Result):
         """Return the posteriors by name, or the names alone if `_quantiles` is given."""
         raise NotImplementedError
 
-    def _quantiles(self, count: int, levels: Sequence[float]) -> Floats:
+    def _quantiles(self, count: int, levels: Floats) -> Floats:
         """Return the quantiles of the first ``count`` rows."""
         rows = islice(self._rows().values(), count)
         return np.reshape([row.ppf(levels) for row in rows], (-1, len(levels)))
 
     def _summarise(self, count: int, mass: float) -> pd.DataFrame:
         names = list(islice(self._rows(), count))
-        levels = summary_levels(mass)
-        return pd.DataFrame(self._quantiles(len(names), [*levels.values()]), names, [*levels])
+        levels, headings = summary_levels(mass)
+        return pd.DataFrame(self._quantiles(len(names), levels), names, headings)
 
     def _first_rows(self) -> pd.DataFrame:
         rows = self._rows()
@@ -108,7 +108,7 @@ class Tabulated(Result):
 
     def _shown(self) -> pd.DataFrame:
         table = self._first_rows()
-        table.index = pd.Index([str(name) for name in table.index])
+        table.index = pd.Index(map(str, table.index))
         if (more := len(self._rows()) - len(table)) > 0:
             table.loc[f"({more} more in summary())"] = ""
         return table
@@ -151,10 +151,11 @@ def changed(result: Any, **attributes: Any) -> Any:
     return result
 
 
-def summary_levels(mass: float) -> dict[str, float]:
-    """Return the levels of the median and of an equal-tailed interval, under their headings."""
+def summary_levels(mass: float) -> tuple[Floats, list[str]]:
+    """Return the levels of the median and of an equal-tailed interval, and their headings."""
     tail = (1 - float(probabilities(mass, "mass"))) / 2
-    return {"median": 0.5, f"{100 * tail:g}%": tail, f"{100 * (1 - tail):g}%": 1 - tail}
+    ends = tail, 1 - tail
+    return np.append(0.5, ends), ["median", *(f"{100 * end:g}%" for end in ends)]
 
 
 def interval_table(
@@ -200,6 +201,6 @@ def _to_place(value: float, arm: float, error: float) -> str:
         place = ceil(log10(error))
         value = round(value, -place)
     if -7 <= place <= 6 and abs(value) < 1e15:
-        return f"{value:.{max(-place, 0)}f}"
+        return f"{value:z.{max(-place, 0)}f}"
     digits = floor(log10(max(abs(value), arm))) - place + 1
     return f"{value:.{min(max(digits, 1), 16)}g}"

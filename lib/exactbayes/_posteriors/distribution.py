@@ -17,7 +17,7 @@ from exactbayes._inputs.arrays import Booleans, Floats, unwarned
 from exactbayes._inputs.columns import probabilities
 from exactbayes._posteriors.display import Tabulated
 
-# As a step, a side leaves a pair (lower, upper) in order or reverses it.
+# The two sides. As the step of a slice, each leaves a pair (lower, upper) in order or reverses it.
 BELOW = 1
 ABOVE = -1
 # The log odds beyond which a posterior of limited accuracy is continued as a power law.
@@ -35,10 +35,10 @@ class Distribution(Tabulated, ABC):
     # How many axes the answer to one number has.
     _dimensions = 0
 
+    @unwarned
     def pdf(self, x: ArrayLike) -> Any:
         """Return the density at ``x``."""
-        with np.errstate(over="ignore"):
-            return unwrapped(np.exp(self.logpdf(x)))
+        return unwrapped(np.exp(self.logpdf(x)))
 
     def logpdf(self, x: ArrayLike) -> Any:
         """Return the log of the density at ``x``."""
@@ -76,10 +76,6 @@ class Distribution(Tabulated, ABC):
     def median(self) -> Any:
         """Return the median."""
         return self.ppf(0.5)
-
-    def mean(self) -> Any:
-        """Return the mean, which is ``inf`` if the tails are too heavy for one."""
-        raise NotImplementedError
 
     def std(self) -> Any:
         """Return the standard deviation, or ``inf`` or ``nan`` if there is none, as in SciPy."""

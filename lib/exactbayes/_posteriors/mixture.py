@@ -70,10 +70,10 @@ class Mixtures(Posteriors):
             for position, name in enumerate(names)
         }
         super().__init__(makers, about)
-        self._first = partial(StudentMixtures, grid, components)
+        self._at_positions = partial(StudentMixtures, grid, components)
 
-    def _quantiles(self, count: int, levels: Sequence[float]) -> Floats:
-        return self._first(np.arange(count)).ppf(np.array(levels)[:, None]).T
+    def _quantiles(self, count: int, levels: Floats) -> Floats:
+        return self._at_positions(np.arange(count)).ppf(levels[:, None]).T
 
 
 class Predictions(Distribution, Sequence[Any]):
@@ -104,8 +104,8 @@ class Predictions(Distribution, Sequence[Any]):
         count: int,
         grid: Grid,
         components: Components,
-        describe: Callable[[Any], About] | None = None,
-        index: pd.Index | None = None,
+        describe: Callable[[Any], About],
+        index: pd.Index | None,
     ) -> None:
         self.name = name
         self._mixtures = StudentMixtures(grid, components, np.arange(count))
@@ -114,9 +114,9 @@ class Predictions(Distribution, Sequence[Any]):
         self._index = index
 
     @property
-    def about(self) -> About | None:  # type: ignore[override]
+    def about(self) -> About:  # type: ignore[override]
         """The model, prior and rows, with a note if any of these points lie outside the data."""
-        return self._describe(self._mixtures.positions) if self._describe else None
+        return self._describe(self._mixtures.positions)
 
     @property
     def accuracy(self) -> float:  # type: ignore[override]
@@ -152,7 +152,7 @@ class Predictions(Distribution, Sequence[Any]):
         return changed(self, name=point.name, _functions=(*self._functions, point.function))
 
     def mean(self) -> Floats:
-        """Return the means."""
+        """Return the means, which are ``inf`` if the tails are too heavy for one."""
         return np.array([p.mean() for p in self]) if self._functions else self._mixtures.mean()
 
     def std(self) -> Floats:
@@ -191,8 +191,8 @@ class Predictions(Distribution, Sequence[Any]):
     def _summarise(self, count: int, mass: float) -> pd.DataFrame:
         return super()._summarise(count, mass).set_axis(self._rows()[:count])
 
-    def _quantiles(self, count: int, levels: Sequence[float]) -> Floats:
-        return self[:count].ppf(np.array(levels)[:, None]).T
+    def _quantiles(self, count: int, levels: Floats) -> Floats:
+        return self[:count].ppf(levels[:, None]).T
 
 
 def student_mixture(name: str, grid: Grid, components: Components, position: int = 0) -> Posterior:
@@ -232,6 +232,7 @@ def variance_mixture(
     unit = float(s[grid.middle])
     logs = 2 * np.log(s / unit)
     width = np.sqrt(2 / df)
+    # Peaks within three standard deviations of one another share an edge.
     peaks = (grid.quantiles(logs, _LEVELS) / (3 * width)).round() * (3 * width)
     return Mixture(
         name,

@@ -18,7 +18,7 @@ from exactbayes._integrate.quadrature import WHOLE_LINE, LogDensity, Table
 from exactbayes._posteriors.distribution import ABOVE, BELOW
 from exactbayes._posteriors.posterior import Posterior
 
-# The first table keeps relative accuracy down to this tail; deeper ones are made when asked for.
+# The first table keeps its digits down to the tail _BULK; deeper ones are made when asked for.
 _BULK = 1e-6
 _DEPTHS = (_BULK, 1e-20, 1e-80, 1e-305)
 
@@ -31,7 +31,8 @@ class Numerical(Posterior):
     panel edges in u: a rough guess will do, but every peak must have an edge on its slopes.
     ``tail_index`` is the order of the first moment that is infinite, and ``moments`` may give the
     mean and standard deviation where they are known without quadrature. ``noise`` is the rounding
-    in the log density, and ``accuracy`` the least probability that it resolves.
+    in the log density, as a number or a function of u, and ``accuracy`` is the least probability
+    that it resolves.
     """
 
     name: str
@@ -43,7 +44,7 @@ class Numerical(Posterior):
     scale: float = 1.0
     tail_index: float = np.inf
     moments: Sequence[float] = ()
-    noise: LogDensity | None = None
+    noise: LogDensity | float = 0.0
     accuracy: float = 0.0
 
     def __post_init__(self) -> None:
@@ -73,10 +74,10 @@ class Numerical(Posterior):
             return self.moments
         g, _, log_jacobian, reach = self.coordinate
         power = 0 if g(np.inf) < np.inf else 1 + (self.tail_index > 2)
-        at_median = log_jacobian(self.table.ppf(np.array([0.5])))
+        (median,) = self.table.ppf(np.array([0.5]))
 
         def log_tilt(u: Floats) -> Floats:
-            return power * np.logaddexp(0, log_jacobian(u) - at_median)
+            return power * np.logaddexp(0, log_jacobian(u) - log_jacobian(median))
 
         def log_tilted(u: Floats) -> Floats:
             return self.continued_log_density(u) + log_tilt(u)
@@ -84,9 +85,11 @@ class Numerical(Posterior):
         u, weights = Table(log_tilted, self.table.edges, (_BULK, _BULK), self.noise).nodes()
         u = u.clip(-reach, reach)
         weights = weights / np.exp(log_tilt(u))
-        mean = np.average(g(u), weights=weights)
-        variance = np.average((g(u) - mean) ** 2, weights=weights)
-        return self.loc + self.scale * mean, self.scale * np.sqrt(variance)
+        # A sum of correlations near ±1 would be rounded by more than their spread.
+        deviations = g(u) - g(median)
+        shift = np.average(deviations, weights=weights)
+        variance = np.average((deviations - shift) ** 2, weights=weights)
+        return self._to_x(median) + self.scale * shift, self.scale * np.sqrt(variance)
 
     def continued_log_density(self, u: Floats) -> Floats:
         """Return the log density of u, continued as a power law where x would overflow."""
@@ -150,7 +153,7 @@ class Numerical(Posterior):
                 lambda u: self.continued_log_density(side * u),
                 side * self.table.edges,
                 (depth / _BULK, 1),
-                noise and (lambda u: noise(side * u)),
+                (lambda u: noise(side * u)) if callable(noise) else noise,
                 (-np.inf, side * start),
             )
         table = self._tail_tables[side, depth]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from exactbayes._inputs.arrays import Floats, Interval, apply
+from exactbayes._inputs.arrays import Floats, Interval, apply, unwarned
 from exactbayes._inputs.columns import one_count, probabilities
 from exactbayes._integrate.quadrature import LogDensity, around, log_integral
 from exactbayes._posteriors import summaries
@@ -154,6 +154,7 @@ class Posterior(Distribution):
         """Return the mean of a whole power of the quantity, which is infinite if it diverges."""
         power = one_count(order, "order")
         if power and power >= self.tail_index:
+            # An odd moment is -inf if only the lower tail is too heavy for it.
             return -np.inf if power % 2 and power < self._tail_indices[1] else np.inf
         return self.expect(lambda x: x**power)
 
@@ -226,6 +227,7 @@ class Posterior(Distribution):
 
     def _log_tail(self, x: Floats, side: int) -> Floats:
         logs = super()._log_tail(x, side)
+        # Below this a probability is about to underflow.
         for i in np.flatnonzero((logs < -650) & self._inside(x)):
             logs[i] = self._log_far_tail(x[i], side)
         return logs
@@ -256,11 +258,11 @@ class TransformedPosterior(Transformed, Posterior):
     def by_likelihood(self) -> bool:
         return self.original.by_likelihood and not self.function.even
 
+    @unwarned
     def likelihood_interval(self, confidence: float = 0.95) -> Interval:
         if self.function.even:
             raise ValueError(f"{self.name} has no likelihood interval. Use interval or hdi.")
-        with np.errstate(all="ignore"):
-            ends = self.function(np.array(self.original.likelihood_interval(confidence)))
+        ends = self.function(np.array(self.original.likelihood_interval(confidence)))
         low, high = sorted(ends.tolist())
         return low, high
 

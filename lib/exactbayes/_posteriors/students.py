@@ -40,9 +40,7 @@ class StudentT(Posterior):
         return self.loc if self.df > 1 else np.inf
 
     def std(self) -> float:
-        if self.df <= 2:
-            return np.inf if self.df > 1 else np.nan
-        return self.scale / (1 - 2 / self.df) ** 0.5
+        return self.scale / (1 - 2 / self.df) ** 0.5 if self.df > 2 else super().std()
 
     def mode(self) -> float:
         return self.loc
@@ -78,13 +76,11 @@ def t_quantile(df: float, q: Any) -> Any:
     size = special.stdtrit(df, tail)
     if np.count_nonzero(far := (tail < 1e-15) & (df < np.inf)):
         # The odds t²/df are those of a beta variable. Once they are vast, the tail is a power law.
-        odds = special.betainccinv(0.5, df / 2, 2 * tail) / special.betaincinv(
-            df / 2, 0.5, 2 * tail
-        )
+        share = special.betainccinv(0.5, df / 2, 2 * tail)
+        odds = share / special.betaincinv(df / 2, 0.5, 2 * tail)
         log_root = -(np.log(df * tail) + special.betaln(df / 2, 0.5)) / df
-        size = np.where(
-            far, np.sqrt(df) * np.where(log_root > 20, np.exp(log_root), odds**0.5), size
-        )
+        root = np.where(log_root > 20, np.exp(log_root), odds**0.5)
+        size = np.where(far, np.sqrt(df) * root, size)
     return np.copysign(np.where(tail == 0, np.inf, size), q - 0.5)
 
 
@@ -107,6 +103,7 @@ class Averages:
         self.origin = origin + centre
         self.unit = scale[:, grid.middle]
         self._exact = self.unit == 0
+        # An exact quantity is given a unit and a scale of one, so that nothing is divided by zero.
         divisor = (self.unit + self._exact)[:, None]
         self.loc = (loc - centre[:, None]) / divisor
         self.scale = scale / divisor + self._exact[:, None]
@@ -131,6 +128,7 @@ class Averages:
         return np.minimum(special.stdtr(self.df, t) @ self.grid.weights, 1)
 
     def quantile(self, q: Floats, side: int) -> Floats:
+        # SciPy's quantile is slow, and the points of a band usually share one q.
         v = np.full(q.shape, side * t_quantile(self.df, q[0] if (q == q[0]).all() else q))
         if len(self.grid) > 1 and (rows := np.flatnonzero(np.isfinite(v) & ~self._exact)).size:
             # Each is sought from its nearer end, where a small probability keeps its digits.
@@ -162,6 +160,7 @@ class Averages:
         # The error that a quantile may have, in units of the scale, beside the grid's own.
         accuracy = self.grid.accuracy
         error = max(accuracy / 5, 3e-7) if accuracy else 1e-9
+        # The quick formula serves if its error, 0.25/df⁴, is within that, but not in a far tail.
         nearly_normal = 0.25 < error * self.df**4 < np.inf and tail.min() > 1e-4
         cdf = _nearly_normal_cdf if nearly_normal else special.stdtr
         used = self.grid.weights > error * tail.min() / 100
@@ -184,7 +183,10 @@ Components = Callable[[Grid, Integers], Averages]
 
 
 class FarTails(Distribution):
-    """The one rule for far tails: what is under a grid's floor is found on a deeper grid."""
+    """The one rule for far tails: what is under a grid's floor is found on a deeper grid.
+
+    It is a mixin, and goes before the class whose three methods it corrects.
+    """
 
     grid: Grid
 
@@ -262,9 +264,8 @@ class _Row(Distribution):
             averages = self.components(self.grid, self.positions[which])
             return np.transpose([method(averages, row, *side) for row in table[:, which]])
 
-        return in_pieces(piece, np.arange(len(self.positions)), 4 * len(self.grid)).T.reshape(
-            values.shape
-        )
+        found = in_pieces(piece, np.arange(len(self.positions)), 4 * len(self.grid))
+        return found.T.reshape(values.shape)
 
 
 class StudentMixtures(FarTails, _Row):
@@ -283,6 +284,6 @@ def log_sum(logs: Floats) -> Floats:
 
 
 def _nearly_normal_cdf(df: float, t: Floats) -> Floats:
-    """Return T(t) ten times as fast as SciPy does, with an error of about 0.25/df⁴ in t."""
+    """Return T(t) ten times as fast as SciPy does, with an error in t of 0.25/df⁴ at 2.5%."""
     square = (df - 0.5) * np.log1p(t * t / df)
     return special.ndtr(np.copysign(np.sqrt(square), t) * (1 + (square + 3) / 48 / (df - 0.5) ** 2))

@@ -128,6 +128,7 @@ def expectation(law: Distribution, function: Callable, low: float, high: float) 
     size = np.median(np.abs(values_at(central)))
 
     # The quadrature is of logs, so g is split into two parts that are positive and as smooth as g.
+    # Row 0 has hypot(g, size) + g, and row 1 has hypot(g, size) - g.
     def log_part(u: Floats, row: Integers) -> Floats:
         g = values_at(u) * (1 - 2 * row)
         return np.log(np.hypot(g, size) + g) + LOGISTIC.log_jacobian(u)
@@ -138,7 +139,7 @@ def expectation(law: Distribution, function: Callable, low: float, high: float) 
             lambda u, row: continued(partial(log_part, row=row), u, *law._reach),
             np.tile(_LOG_ODDS_EDGES, (2, 1)),
             (first, last),
-            noise=lambda u: np.full_like(u, 4 * EPSILON * abs(middle) / width),
+            noise=4 * EPSILON * abs(middle) / width,
         )
     except QuadratureError as error:
         raise QuadratureError(

@@ -178,7 +178,8 @@ class Transformed(Distribution):
     @cached_property
     def _reach(self) -> Floats:
         f = self.function
-        reach = self._base._reach
+        # The base may itself be transformed, and then this is its own cached array.
+        reach = self._base._reach.copy()
         # A function such as 1 / (1 - x) magnifies the rounding of x near the end of its range.
         for end in (0, -1):
             if np.isinf(f.rising[end]) and 0 < abs(pole := f.x[end]) < np.inf:

@@ -21,7 +21,7 @@ from exactbayes.plotting import BLUE, GREEN, GREY, ORANGE, RED
 _HERE = files(__package__)
 # Positions reach the browser as whole steps along an axis, each well under a pixel.
 _STEPS = 5000
-# Each colour has its own dashes, in Matplotlib's terms and in SVG's.
+# The colours that a line may have, each with its own dashes, in Matplotlib's terms and in SVG's.
 _DASHES = {
     BLUE: ("-", "none"),
     RED: ("--", "8 4"),
@@ -159,7 +159,7 @@ class Explorer:
             return lists.setdefault(tuple(items), len(lists))
 
         @cache
-        def scale(axis: Axis) -> int:
+        def cite_axis(axis: Axis) -> int:
             ticks = axis.ticks()
             texts = [number(tick, ".10g") for tick in ticks]
             return cite([axis.label, cite(axis.steps(ticks)), *texts])
@@ -168,7 +168,7 @@ class Explorer:
             x, y, points, heights, vertical, horizontal = plot
             across = map(x.steps, [points, vertical])
             up = map(y.steps, [horizontal, *heights])
-            return [scale(x), scale(y), *map(cite, [*across, *up])]
+            return [cite_axis(x), cite_axis(y), *map(cite, [*across, *up])]
 
         settings = itertools.product(*(slider.stops for slider in self.sliders))
         frames = [

@@ -180,3 +180,11 @@ def test_small_tables_of_ratings_are_told_from_their_summaries(top):
         summed = pd.DataFrame(np.vstack([ratings, ratings.agg(statistic).round(2)]))
         with pytest.raises(ValueError, match="Row 7 seems to sum up"):
             eb.tidy(summed, measurements=[0])
+
+
+@pytest.mark.parametrize("seed", [111, 127])
+def test_two_equal_columns_are_one_piece_of_evidence_for_a_total(seed):
+    rng = np.random.default_rng(seed)
+    n = rng.integers(20, 400, 60)
+    trials = pd.DataFrame({"a": rng.binomial(n, 0.2), "m": n, "c": rng.binomial(n, 0.3), "n": n})
+    assert len(eb.tidy(trials, measurements=["a"])) == 60

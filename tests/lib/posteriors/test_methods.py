@@ -199,3 +199,24 @@ def test_a_band_is_transformed_as_each_of_its_points_is(formula, undo):
 def test_a_band_is_squared_through_a_point_that_is_known_exactly():
     band = eb.fit("sqrt(dist) ~ 0 + speed", eb.load("cars")).line([0, 10])
     assert band.transform(np.square).ppf(0.1) == pytest.approx(band.ppf(0.1) ** 2)
+
+
+def test_transforming_a_posterior_again_leaves_it_as_it_was():
+    first, second = (eb.correlation_from_stats(0.5, 3).transform(np.negative) for _ in range(2))
+    first.transform(lambda x: -np.log(1 - x)).mean()
+
+    def steep(x):
+        return 1 / (1 + 1e-9 - x)
+
+    assert first.expect(steep) == second.expect(steep)
+
+
+def test_the_deviation_of_a_correlation_that_is_narrower_than_one_float():
+    r = -1 + 1e-12
+    n = 10**9
+    rho = eb.correlation_from_stats(r, n, prior="jeffreys")
+    assert rho.std() == pytest.approx((1 - r) * (1 + r) / n**0.5, abs=np.spacing(-r) / 3)
+
+
+def test_a_median_that_rounds_to_zero_has_no_sign():
+    assert "-0.00" not in repr(StudentT("t", 5, -1e-9, 1))

@@ -21,7 +21,10 @@ def normals(grid, which):
 
 
 def test_two_normals_far_apart():
-    table, band = Mixtures("ab", GRID, normals), Predictions("y", 2, GRID, normals)
+    table, band = (
+        Mixtures("ab", GRID, normals),
+        Predictions("y", 2, GRID, normals, lambda _: None, None),
+    )
     x = table.summary().loc["b"].to_numpy()
     below = 0.75 * stats.norm.cdf(x, 1) + 0.25 * stats.norm.cdf(x, 10, np.e)
     assert below == pytest.approx([0.5, 0.025, 0.975])
@@ -32,7 +35,10 @@ def test_two_normals_far_apart():
 
 @pytest.mark.filterwarnings("error")
 def test_a_tail_that_the_grid_may_have_left_out_is_only_bounded():
-    for result in (Mixtures("a", GRID, normals)["a"], Predictions("y", 2, GRID, normals)):
+    for result in (
+        Mixtures("a", GRID, normals)["a"],
+        Predictions("y", 2, GRID, normals, lambda _: None, None),
+    ):
         for method, value in [(result.logsf, 40), (result.ppf, 1e-9), (result.ppf, 1 - 1e-9)]:
             with pytest.raises(ValueError, match="under 1e-6"):
                 method(value)

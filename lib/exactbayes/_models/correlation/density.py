@@ -29,10 +29,10 @@ _ALTERNATIVES = {"two-sided": WHOLE_LINE, "greater": (0.0, np.inf), "less": (-np
 # SciPy's ₂F₁ is NaN at some large n. From this many pairs on, 24 terms of the series are enough.
 _SERIES_FROM = 30
 _ORDERS = np.arange(24.0)
-_STEPS = np.array([-10, -7.5, -6, -4.8, -3.4, -1.8, 0, 1.8, 3.4, 4.8, 6, 7.5, 10])
+_DEVIATIONS = np.array([-10, -7.5, -6, -4.8, -3.4, -1.8, 0, 1.8, 3.4, 4.8, 6, 7.5, 10])
 
 
-def log_kernel(zeta: Floats, z: Any, n: Any) -> Floats:
+def log_kernel(zeta: Any, z: Any, n: Any) -> Floats:
     """Return the log likelihood but for its last, slowly varying factor."""
     return -log_cosh(zeta) / 2 - (n - 1.5) * log_cosh(zeta - z)
 
@@ -47,7 +47,7 @@ def log_correction(rho_r: Floats, n: float, matching: bool = False) -> Floats:
     return np.log1p(x * np.polyval(terms[terms**2 > 1e-32][::-1], x))
 
 
-def log_likelihood(zeta: Floats, z: Any, n: float, matching: bool = False) -> Floats:
+def log_likelihood(zeta: Any, z: Any, n: float, matching: bool = False) -> Floats:
     """Return the whole log likelihood."""
     return log_kernel(zeta, z, n) + log_correction(np.tanh(zeta) * np.tanh(z), n, matching)
 
@@ -57,8 +57,8 @@ def first_edges(centre: Any, precision: Any) -> Floats:
 
     Each is where it has fallen as far as a normal curve has at that many standard deviations.
     """
-    fall = _STEPS**2 / (2 * precision)
-    return centre + np.sign(_STEPS) * np.arcsinh(np.sqrt(np.expm1(2 * fall)))
+    fall = _DEVIATIONS**2 / (2 * precision)
+    return centre + np.sign(_DEVIATIONS) * np.arcsinh(np.sqrt(np.expm1(2 * fall)))
 
 
 @dataclass(frozen=True)
@@ -133,13 +133,13 @@ class CommonCorrelation:
     prior: CorrelationPrior
     method: Method
 
-    def log_likelihood(self, zeta: Floats) -> Any:
+    def log_likelihood(self, zeta: Any) -> Any:
         """Return the log likelihood with the means and variances integrated out."""
         exact = partial(log_likelihood, matching=self.prior.matching)
         of_one = exact if self.method == "exact" else log_kernel
         return sum(map(partial(of_one, zeta), self.z, self.n))
 
-    def normal(self) -> Interval:
+    def normal(self) -> tuple[float, float]:
         """Return the mean and precision of ζ by Lee's tanh approximation or its refinement."""
         size = self.n.sum()
         z = self.n @ self.z / size
@@ -202,13 +202,12 @@ class CorrelationPosterior(Numerical):
         if log_prior_mass == -np.inf:
             raise ValueError(f"The prior gives the alternative {alternative!r} no probability.")
         log_evidence = log_integral(self.log_density, self.edges, limits, self.noise)
-        return log_evidence - log_prior_mass - float(self.model.log_likelihood(np.zeros(1))[0])
+        return log_evidence - log_prior_mass - float(self.model.log_likelihood(0))
 
 
-def posterior_of(
-    z: Floats, n: Floats, prior: CorrelationPrior, method: Method
-) -> CorrelationPosterior:
-    """Return the posterior of the correlation that these samples share."""
+def posterior_of(z: Any, n: Any, prior: CorrelationPrior, method: Method) -> CorrelationPosterior:
+    """Return the posterior of the correlation of one sample, or that several share."""
+    z, n = np.atleast_1d(z, n)
     choice(method, "method", get_args(Method))
     prior.require_proper(n)
     if prior.matching and len(z) > 1:
@@ -223,11 +222,10 @@ def posterior_of(
             )
         edges = around(mean, precision**-0.5)
         return CorrelationPosterior("rho", model.log_normal, edges, TANH, model=model)
-    edges = first_edges(mean, precision)
     return prior.posterior(
         CorrelationPosterior,
         model.log_likelihood,
-        edges,
+        first_edges(mean, precision),
         name="rho",
         coordinate=TANH,
         model=model,

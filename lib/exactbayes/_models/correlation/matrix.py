@@ -1,4 +1,7 @@
-"""The correlation of every pair of columns in a table."""
+"""The correlation of every pair of columns in a table, each by the density of Chapter 2.
+
+Only z = artanh r and n are kept for a pair. A summary integrates all pairs of one size at once.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -74,7 +77,7 @@ class CorrelationMatrix(Tabulated):
         n = int(self._n[i, j])
         rows = self.about.rows_used + (self.about.rows_left_out or 0)
         about = About("Correlation of {} and {}".format(*pair), self.about.prior, n, rows - n)
-        posterior = posterior_of(self._z[i, [j]], self._n[i, [j]], self._prior, "exact")
+        posterior = posterior_of(self._z[i, j], n, self._prior, "exact")
         return posterior.described(about)
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
@@ -102,18 +105,18 @@ class CorrelationMatrix(Tabulated):
         return draw_matrix(self.names, self.summary(mass).iloc[:, 2:5].to_numpy(), ax)
 
     def _summarise(self, count: int, mass: float) -> pd.DataFrame:
-        levels = summary_levels(mass)
+        levels, headings = summary_levels(mass)
         first, second = np.array(np.triu_indices(len(self.names), 1))[:, :count]
         z = self._z[first, second]
         n = self._n[first, second]
-        summarise = _one_by_one if self._prior.own or min(levels.values()) < 1e-4 else _together
+        summarise = _one_by_one if self._prior.own or levels.min() < 1e-4 else _together
         found = np.full((len(z), 4), np.nan)
         usable = ~np.isnan(z)
         for size in np.unique(n[usable]):
             batch = usable & (n == size)
-            found[batch] = summarise(self._prior, np.array([*levels.values()]), size, z[batch])
+            found[batch] = summarise(self._prior, levels, size, z[batch])
         index = pd.MultiIndex([self.names] * 2, [first, second], names=["first", "second"])
-        columns = dict(zip([*levels, "log Bayes factor"], found.T, strict=True))
+        columns = dict(zip([*headings, "log Bayes factor"], found.T, strict=True))
         return pd.DataFrame({"n": n.astype(int), "r": np.tanh(z), **columns}, index)
 
     def _rows(self) -> range:
@@ -177,16 +180,17 @@ def correlation_matrix(
     columns = _read_columns(table, nan_policy)
     shared = correlation_prior(prior, kappa)
     names = tuple(column.name for column in columns)
-    present = np.array([~np.isnan(column.values) for column in columns], dtype=float)
+    present = np.array([~column.missing for column in columns], dtype=float)
     n = present @ present.T
     z = _quick_z(columns)
     problems = {}
     # Near a line or with few rows, a pair is taken again with care, and may have no posterior.
+    # The three tests are for |r| over 0.999 or NaN, too few pairs, and an improper posterior.
     doubtful = ~(np.abs(z) < 3.8) | (n < 3) | (n <= -1 - 2 * shared.c)
     for i, j in np.argwhere(np.triu(doubtful, 1)):
         try:
             z[i, j] = sample_z(complete_rows([columns[i], columns[j]], "omit"))
-            shared.require_proper(n[i, [j]])
+            shared.require_proper(n[i, j])
         except ValueError as error:
             z[i, j] = np.nan
             problems[names[i], names[j]] = str(error)
@@ -242,7 +246,7 @@ def _together(prior: CorrelationPrior, levels: Floats, n: float, z: Floats) -> F
     zeta, log_evidence = quantiles_of_rows(
         log_posterior, first_edges(z[:, None], n)[:, ::2], np.tile(levels, (len(z), 1))
     )
-    at_zero = log_likelihood(np.zeros(len(z)), z, n, prior.matching)
+    at_zero = log_likelihood(0, z, n, prior.matching)
     log_prior_mass = prior.log_mass() if prior.c > -1 else np.nan
     return np.column_stack([np.tanh(zeta), log_evidence - log_prior_mass - at_zero])
 
@@ -250,8 +254,8 @@ def _together(prior: CorrelationPrior, levels: Floats, n: float, z: Floats) -> F
 def _one_by_one(prior: CorrelationPrior, levels: Floats, n: float, z: Floats) -> Floats:
     """Return the same for a reader's own prior, or for quantiles in the far tails."""
     found = np.full((len(z), 4), np.nan)
-    for row, one_z in zip(found, z[:, None], strict=True):
-        posterior = posterior_of(one_z, np.array([n]), prior, "exact")
+    for row, one_z in zip(found, z, strict=True):
+        posterior = posterior_of(one_z, n, prior, "exact")
         row[:3] = posterior.ppf(levels)
         with suppress(ValueError):
             row[3] = posterior.log_bayes_factor()

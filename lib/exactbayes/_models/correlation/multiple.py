@@ -106,9 +106,8 @@ def multiple_correlation(
     last = last_column(columns, p)
     z = float(np.arcsinh(np.linalg.norm(last[:-1]) / last[-1]))
     chosen = _read_prior(prior)
-    model = (
-        f"Multiple correlation of {response.name} with {some_of([c.name for c in columns[:-1]])}"
-    )
+    covariates = [column.name for column in columns[:-1]]
+    model = f"Multiple correlation of {response.name} with {some_of(covariates)}"
     about = About(model, chosen.words, n, len(response.values) - n)
     return _posterior(z, n, p, chosen).described(about)
 
@@ -268,12 +267,12 @@ def _log_likelihood(z: float, n: int, p: int, u: Floats) -> Floats:
     rho_r = np.tanh(zeta) * np.tanh(z)
     half = (p - 1) / 2
 
-    def log_at(w: Floats, row: Any) -> Floats:
+    def log_at(w: Any, row: Any) -> Floats:
         return log_correction(rho_r[row] * (1 - 2 * w), n) - (n - 1.5) * np.log1p(gain[row] * w)
 
     if p == 1:
-        rows = np.arange(len(zeta))
-        average = np.logaddexp(log_at(np.zeros(1), rows), log_at(np.ones(1), rows))
+        # One covariate's coefficient has either the true sign or the other.
+        average = np.logaddexp(log_at(0, slice(None)), log_at(1, slice(None)))
     else:
         # In the log odds of w the peak is near here.
         peak = -np.log1p((n - 1.5 - half) / half * gain)

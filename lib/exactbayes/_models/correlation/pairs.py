@@ -90,10 +90,8 @@ def correlation(
     model = f"Correlation of {pair}"
     if covariates:
         model = f"Partial correlation of {pair} given {some_of(covariates)}"
-    z = np.array([sample_z(columns)])
-    size = np.array([n - len(covariates)], dtype=float)
     about = describe(model, chosen, method, n, len(measured[0].values) - n)
-    return posterior_of(z, size, chosen, method).described(about)
+    return posterior_of(sample_z(columns), n - len(covariates), chosen, method).described(about)
 
 
 def correlation_from_stats(
@@ -236,7 +234,7 @@ def compare_correlations(
     if len(z) != 2:
         raise ValueError(f"Two studies are compared at a time, and r has {len(z)}.")
     shared = correlation_prior(prior, kappa)
-    first, second = (posterior_of(z[[i]], size[[i]], shared, method) for i in (0, 1))
+    first, second = (posterior_of(z[i], size[i], shared, method) for i in (0, 1))
     model = "Difference of two correlations, from r = {:.6g} and {:.6g}".format(*np.tanh(z))
     about = describe(model, shared, method, size.sum())
     return difference("rho1 - rho2", first, second).described(about)
@@ -302,6 +300,7 @@ def correlation_coverage(
     zeta = np.arctanh(truth)
 
     def experiments(samples: int, generator: Generator) -> Floats:
+        """Draw a statistic for each sample, with which the probability below the truth rises."""
         # By Bartlett's decomposition, sinh z = r / √(1 - r²) needs only three draws.
         along, across = np.sqrt(generator.chisquare([[size - 1], [size - 2]], (2, samples)))
         z = np.arcsinh((np.sinh(zeta) * along + generator.standard_normal(samples)) / across)
@@ -312,7 +311,7 @@ def correlation_coverage(
         return (zeta - mean) * np.sqrt(precision)
 
     def given_minus_z(minus_z: float) -> float:
-        return posterior_of(np.array([-minus_z]), model.n, model.prior, method).cdf(truth)
+        return posterior_of(-minus_z, size, model.prior, method).cdf(truth)
 
     probability = special.ndtr if method.startswith("tanh") else given_minus_z
     about = describe(f"Coverage for a correlation of {truth:g}", model.prior, method, size)

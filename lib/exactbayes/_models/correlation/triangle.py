@@ -57,11 +57,11 @@ def sample_z(columns: Sequence[Column]) -> float:
 def last_column(columns: Sequence[Column], covariates: int) -> Floats:
     """Return the last column of an R with a positive diagonal, without the intercept's row."""
     values = [column.values for column in columns]
-    names = ["intercept", *(column.name for column in columns)]
+    # The intercept has no name here, since a reader's column may be called "intercept".
+    names = ["", *(column.name for column in columns)]
     ones = np.ones((len(values[0]), 1))
-    R = factorise(
-        ones, names, True, *values, refusal=partial(_refusal, values, covariates)
-    ).triangle
+    refusal = partial(_refusal, values, covariates)
+    R = factorise(ones, names, True, *values, refusal=refusal).triangle
     return (np.sign(R.diagonal()) * R[:, -1])[1:]
 
 
@@ -73,12 +73,13 @@ def some_of(names: Sequence[str]) -> str:
 def _refusal(
     values: Sequence[Floats], covariates: int, names: Sequence[str], j: int, involved: list[str]
 ) -> ValueError:
-    if not (involved := [name for name in involved if name != "intercept"]):
+    """Say why column j, counted from the intercept, adds nothing to those ``involved``."""
+    if not any(involved):
         return ValueError(
             f"{names[j]} is constant at {values[j - 1][0]:g}, so it has no correlation with "
             "anything. Check that it is the column you meant."
         )
-    others = some_of(involved)
+    others = some_of([*filter(None, involved)])
     if j <= covariates:
         return ValueError(
             f"The covariates are collinear: {names[j]} is a linear function of {others}. Drop one "

@@ -337,3 +337,9 @@ def test_named_studies_are_not_matched_by_position(call):
         call(pd.Series(r), pd.Series(n))
     with pytest.raises(ValueError, match="not a dict"):
         call(r, n)
+
+
+def test_a_column_called_intercept_is_named_in_a_refusal():
+    x = pd.Series([1.0, 2, 4, 7], name="intercept")
+    with pytest.raises(ValueError, match="intercept and y lie exactly on a line"):
+        eb.correlation(x, 2 * x.to_numpy())

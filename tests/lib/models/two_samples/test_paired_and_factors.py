@@ -156,3 +156,8 @@ def test_priors_for_named_groups_are_not_matched_by_position():
         eb.compare_proportions(counts.yes, counts.of, prior=priors[::-1])
     with pytest.raises(ValueError, match="disagree"):
         eb.compare_proportions(counts.yes, counts.of[::-1])
+
+
+def test_a_single_number_asks_for_pairing():
+    with pytest.raises(ValueError, match="with the number 0, pass paired=True"):
+        eb.compare_means([1.2, 0.4, 2.2], 0)

@@ -156,6 +156,7 @@ def test_shows_the_difference_and_the_log_odds_ratio():
         ([1, 2], 5, {}, "trials must hold two numbers"),
         ([1, np.nan], [5, 5], {}, "missing"),
         (pd.Series({"a": 1, "b": 2}), pd.Series({"b": 5, "a": 9}), {}, "indexes"),
+        ({"won": pd.Series({"a": 1, "b": 2})}, pd.Series({"b": 5, "a": 9}), {}, "indexes"),
         ([0, 2], [5, 5], {"prior": (0, 0)}, "first group has no successes.*improper"),
         ([1, 5], [5, 5], {"prior": (1, 0)}, "second group has no failures.*improper"),
         ([1, 2], [5, 5], {"prior": (-1, 1)}, "negative"),
