@@ -10,7 +10,7 @@ OLDEST := .venv-oldest
 # The slow tests lie together, so an idle worker must be able to take some from a busy one.
 PARALLEL := -n 2 --dist worksteal
 
-.PHONY: book lab pdf test library oldest bench confirm exercises pins formulas mutate rehearse firefox lock clean
+.PHONY: book lab pdf test library oldest bench confirm defaults exercises pins formulas mutate rehearse firefox lock clean
 
 book: $(READER)/.installed
 	$(READER)/bin/exactbayes build $(OPTIONS)
@@ -44,6 +44,9 @@ bench: $(BENCH)/.installed
 
 confirm: $(BENCH)/.installed
 	$(BENCH)/bin/python tools/audits/samplers.py
+
+defaults: $(DEV)/.installed
+	OPENBLAS_NUM_THREADS=1 $(DEV)/bin/python tools/audits/defaults.py $(OPTIONS)
 
 exercises: $(DEV)/.installed
 	OPENBLAS_NUM_THREADS=1 $(DEV)/bin/python tools/audits/exercises.py $(OPTIONS)
