@@ -183,7 +183,7 @@ def integrate(
 
 def _firsts(row: Integers) -> Integers:
     """Return the position of each row's first panel."""
-    return np.flatnonzero(np.diff(row, prepend=-1))
+    return np.flatnonzero(row != np.append(-1, row[:-1]))
 
 
 def _tail_mass(log_mass: Floats, log_floors: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Two independent proportions, compared on three scales.
 
 Each has a beta posterior, and on any scale the density of their difference is ∫ p₁(u + d) p₂(u) du
-(Chapter 7).
+(Chapter 7). `beta` also serves the other models that rest on a beta variable.
 """
 
 from dataclasses import dataclass, field

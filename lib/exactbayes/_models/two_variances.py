@@ -1,4 +1,7 @@
-"""The ratio of the variances of two independent normal samples, a scaled F (Chapter 7)."""
+"""The ratio of the variances of two independent normal samples (Chapter 7).
+
+For sizes m and n it is (s₁/s₂)² F(n - 1, m - 1), which is integrated as the odds of a beta.
+"""
 
 from dataclasses import replace
 

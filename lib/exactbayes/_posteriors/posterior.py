@@ -1,4 +1,7 @@
-"""The one posterior type: what every posterior can do, however its numbers are found."""
+"""The one posterior type: what every posterior can do, however its numbers are found.
+
+A method that a band of predictions should have too belongs in `Distribution`.
+"""
 
 from collections.abc import Callable
 from functools import partial

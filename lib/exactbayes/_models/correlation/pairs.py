@@ -1,4 +1,8 @@
-"""Correlation: one sample, several pooled or two compared, and how often their intervals cover."""
+"""Correlation: one sample, several pooled or two compared, and how often their intervals cover.
+
+Each call reduces its samples to z = artanh r and n, and `density` has the formula from there
+(Chapters 2 to 5).
+"""
 
 from dataclasses import replace
 from typing import Any
