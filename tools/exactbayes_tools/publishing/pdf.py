@@ -188,7 +188,7 @@ class References(SphinxPostTransform):
             exercises.add(f"%{page}#{label}")
             # Without the box, since boxed code cannot break cleanly across pages.
             heading = nodes.rubric("", "", *exercise[0].children)
-            start = [_latex(rf"\exercise{{{page}}}{{{label}}}"), heading]
+            start = [heading, _latex(rf"\exercise{{{page}}}{{{label}}}")]
             exercise.parent.replace(exercise, [*start, *exercise[-1].children])
         # LaTeX does not count exercises, so it must be given the number that Sphinx worked out.
         for link in list(self.document.findall(addnodes.number_reference)):
