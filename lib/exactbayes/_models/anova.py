@@ -65,9 +65,8 @@ class Anova(Tabulated):
     @property
     def variance(self) -> Posterior:
         """The posterior of the variance within groups."""
-        return variance_mixture("residual variance", POINT, self._scale, self.df, 1).described(
-            self.about
-        )
+        posterior = variance_mixture("residual variance", POINT, self._scale, self.df, weight=1)
+        return posterior.described(self.about)
 
     @property
     def df(self) -> int:

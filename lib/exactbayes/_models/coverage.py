@@ -58,8 +58,9 @@ class Coverage(Result):
 
     def summary(self) -> pd.DataFrame:
         """Return the estimates and their standard errors, unrounded, as a table."""
-        columns = {"level": self.levels, "coverage": self.estimate}
-        return pd.DataFrame(columns | {"standard error": self.standard_error})
+        return pd.DataFrame(
+            {"level": self.levels, "coverage": self.estimate, "standard error": self.standard_error}
+        )
 
     def _shown(self) -> pd.DataFrame:
         digits = len(str(self.replications)) // 2 + 2

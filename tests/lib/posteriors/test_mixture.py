@@ -1,5 +1,8 @@
 """Averages over a grid."""
 
+from itertools import product
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -8,6 +11,7 @@ from scipy import integrate, stats
 import exactbayes as eb
 from exactbayes._integrate.grid import Grid
 from exactbayes._integrate.quadrature import around
+from exactbayes._posteriors import students
 from exactbayes._posteriors.mixture import Mixtures, Predictions
 from exactbayes._posteriors.numerical import Numerical
 from exactbayes._posteriors.students import Averages
@@ -67,3 +71,23 @@ def test_a_fourth_moment_that_needs_quantiles_far_in_a_heavy_tail():
     mean, variance, kurtosis = intercept.stats("mvk")
     fourth, _ = integrate.quad(lambda b: (b - mean) ** 4 * intercept.pdf(b), -np.inf, np.inf)
     assert kurtosis == pytest.approx(fourth / variance**2 - 3, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("accuracy", "df", "error"),
+    [(0, 126, 1e-9), (0, 5000, 1e-9), (1e-9, 31, 1e-7), (1e-4, 11, 1e-5)],
+)
+def test_quantiles_from_the_nearly_normal_t_agree_with_scipys_t(accuracy, df, error, monkeypatch):
+    # But for 5000, each df is the least at which a grid of that accuracy takes the short cut.
+    short_cut = Mock(wraps=students._nearly_normal_cdf)
+    monkeypatch.setattr(students, "_nearly_normal_cdf", short_cut)
+    grid = Grid(GRID.nodes, GRID.log_weights, accuracy)
+    loc = np.array([0, 0.5])
+    scale = np.array([1, 1.5])
+    averages = Averages(grid, np.zeros(1), loc[None], scale[None], df, np.inf)
+    for q, side in product([2e-4, 0.025, 0.3, 0.5], [1, -1]):
+        short_cut.reset_mock()
+        x = averages.quantile(np.array([q]), side)
+        assert short_cut.called
+        tail = stats.t.cdf(side * (x - loc) / scale, df) @ grid.weights
+        assert tail == pytest.approx(q, abs=error)

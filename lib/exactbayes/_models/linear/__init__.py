@@ -1,1 +1,1 @@
-"""The normal linear model: regression and the analysis of variance."""
+"""The normal linear model, and the algebra that mixed models and meta-analyses share with it."""

@@ -30,7 +30,7 @@ Errors = Callable[[Any], Floats]
 class Scaling(NamedTuple):
     """y = centre + unit · (basis @ start + the response that is fitted).
 
-    Taking out a first fit keeps large coefficients from cancelling afresh at every node.
+    Taking out the first fit ``start`` keeps large coefficients from cancelling at every node.
     """
 
     centre: float
@@ -57,6 +57,9 @@ class Algebra(ABC):
 
     A *point* fixes all the variance parameters, in whatever form suits the algebra. An array of
     points has one to a row. With no random terms a point is empty, and the grid is one node.
+
+    `least_squares` and the private hooks work in that basis and unit. `students`, `contrasts`,
+    `variance`, `fitted` and `draws` put their results back in the reader's.
     """
 
     grid: Grid = POINT
@@ -65,7 +68,7 @@ class Algebra(ABC):
     # Takes weights on the coefficients to weights on the basis.
     in_basis: Callable[[Floats], Floats]
     # How many numbers it takes to find the effects at one point.
-    _cost = 0
+    _effects_cost = 0
 
     def _draw_points(self, size: int, rng: Generator) -> Floats:
         """Draw points from their posterior."""
@@ -79,9 +82,9 @@ class Algebra(ABC):
     def _least_squares_at(self, points: Floats) -> LinearPosterior:
         """Return the posterior of the basis's coefficients at each point."""
 
-    def _effects_at(self, points: Floats, beta: Floats, errors: Errors) -> Sequence[Floats]:
-        """Return each term's effects at each point, given β there and errors of variance σ²."""
-        return ()
+    def _effects_at(self, points: Floats, beta: Floats, errors: Errors) -> Floats:
+        """Return a row of every term's effects at each point, given β and errors of variance σ²."""
+        raise NotImplementedError
 
     def _given_coefficients(self, grid: Grid, rows: Floats, random: Random) -> GivenCoefficients:
         """Return the law of ``rows @ β`` plus the weighted effects, at each node."""
@@ -125,6 +128,8 @@ class Algebra(ABC):
         """Return a row for each draw: β, σ, any ratios and correlations, and effects if asked."""
         _, unit, start = self.scaling
         each = np.eye(len(start))
+        origin = self._origin(each)
+        from_basis = unit * self.in_basis(each).T
 
         def at(points: Floats) -> Floats:
             beta, sigma = self._least_squares_at(points).draw(rng, len(points))
@@ -132,14 +137,14 @@ class Algebra(ABC):
             def errors(shape: Any) -> Floats:
                 return (sigma * rng.standard_normal(shape).T).T
 
-            coefficients = self._origin(each) + unit * beta @ self.in_basis(each).T
-            by_term = self._effects_at(points, beta, errors) if effects else ()
-            columns = [coefficients, unit * sigma, self._parameters(points)]
-            return np.column_stack(columns + [unit * effect for effect in by_term])
+            columns = [origin + beta @ from_basis, unit * sigma, self._parameters(points)]
+            if effects:
+                columns.append(unit * self._effects_at(points, beta, errors))
+            return np.column_stack(columns)
 
         points = self._draw_points(size, rng)
         # Each point but an empty one has a factor of its own.
-        return in_pieces(at, points, 1 + points.shape[1] * each.size + effects * self._cost)
+        return in_pieces(at, points, 1 + points.shape[1] * each.size + effects * self._effects_cost)
 
     @cached_property
     def _fitted_grids(self) -> dict[Grid, LinearPosterior]:

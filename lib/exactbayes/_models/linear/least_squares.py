@@ -107,7 +107,8 @@ def factorise(
     """Factorise the named columns, followed by y if given, refusing any that adds nothing new."""
     work = np.concatenate([matrix.T, *(column[None] for column in y)]).T
     n, p = work.shape
-    # Powers of two change no digit, and keep sums of squares from overflowing.
+
+    # Scale and centre. Powers of two change no digit, and keep sums of squares from overflowing.
     largest = np.maximum(work.max(axis=0, initial=1e-300), -work.min(axis=0))
     if extra is not None:
         largest = np.maximum(largest, np.abs(extra.rows).max(axis=0))
@@ -134,6 +135,7 @@ def factorise(
     weights = inverse * triangle.diagonal()
     tolerance = rounding @ np.abs(weights)
     if (dependent := remainder <= tolerance).any():
+        # Name the columns that make up the first such one, as they were before centring.
         j = dependent.argmax().item()
         weights[0, j] -= centre @ weights[:, j]
         involved = np.abs(weights[:j, j]) * spread[:j] > tolerance[j] + 1e-7 * spread[j]

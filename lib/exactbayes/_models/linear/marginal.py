@@ -9,6 +9,7 @@ are functions of the line, and so are the same however it is coded.
 import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from itertools import compress, product
+from operator import add
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -67,8 +68,9 @@ class MarginalModel(LinearModel):
         >>> print(f"{fit.means('supp', by='dose')['OJ', 0.5].median():.2f}")
         13.23
         """
-        labels, rows = ReferenceGrid(self._design).means(factor, by)
-        return self._estimable(labels, rows, "mean of ")
+        own, within, rows = ReferenceGrid(self._design).table(factor, by)
+        keys = [key if len(key) > 1 else key[0] for key in map(add, own, within)]
+        return self._estimable(keys, rows, "mean of ")
 
     def differences(self, factor: Any, by: Any = None) -> Posteriors:
         """Return the posterior of the difference between each pair of `means`.
@@ -89,7 +91,21 @@ class MarginalModel(LinearModel):
         >>> print("{:.2f} to {:.2f}".format(*fit.differences("supp")["VC - OJ"].interval(0.95)))
         -5.58 to -1.82
         """
-        return self._estimable(*ReferenceGrid(self._design).differences(factor, by), "")
+        own, within, rows = ReferenceGrid(self._design).table(factor, by)
+        # Means are compared only at the same levels of ``by``.
+        codes = np.unique([*map(repr, within)], return_inverse=True)[1]
+        earlier, later = np.triu(codes == codes[:, None], 1).nonzero()
+        if not 0 < len(later) * rows.shape[1] < _MOST_WEIGHTS:
+            raise ValueError(
+                f"There would be {len(later):,} differences. Choose another by=, or use contrast() "
+                "for those that you need."
+            )
+        labels = [
+            f"{level_name(own[j])} - {level_name(own[i])}"
+            + f" | {level_name(within[i])}" * bool(within[i])
+            for i, j in zip(earlier, later, strict=True)
+        ]
+        return self._estimable(labels, rows[later] - rows[earlier], "")
 
     def terms(self) -> pd.DataFrame:
         """Return the evidence for each fixed term but the intercept, and its size.
@@ -124,21 +140,21 @@ class MarginalModel(LinearModel):
         weights = self._algebra.grid.weights
         fixed_only = self._without_random_terms()
         table = {}
-        notes = {}
         for term in filter(None, self._design.coder.terms):
-            name = term_name(term)
             rows, wanted = reference.hypothesis(term)
             df = len(rows)
-            table[name] = [df, np.nan, np.nan, np.nan]
+            f = tail = np.nan
             if df:
                 joint = self._algebra.contrasts(rows)
                 tail = special.fdtrc(df, joint.df, joint.f_statistic()) @ weights
+                # The size of a term is measured against all that the fixed terms leave.
                 ordinary = fixed_only.contrasts(rows)._replace(estimate=[weights] @ joint.estimate)
                 f = ordinary.f_statistic().item()
-                table[name] = [df, f, tail, df * f / (df * f + ordinary.df)]
-            notes[name] = f"empty cells leave {df} of {wanted} contrasts" if df < wanted else ""
-        result = pd.DataFrame([*table.values()], [*table], ["df", "F", "tail", "eta_squared"])
-        return result.assign(note=pd.Series(notes)) if any(notes.values()) else result
+            note = f"empty cells leave {df} of {wanted} contrasts" if df < wanted else ""
+            table[term_name(term)] = [df, f, tail, df * f / (df * f + fixed_only.df), note]
+        headings = ["df", "F", "tail", "eta_squared", "note"]
+        result = pd.DataFrame([*table.values()], [*table], headings)
+        return result if any(result.note) else result.drop(columns="note")
 
     def _without_random_terms(self) -> Algebra:
         """The fit of the fixed terms alone."""
@@ -155,8 +171,8 @@ class MarginalModel(LinearModel):
         absent = [*compress(labels, unknown)]
         note = (
             "Cannot be estimated, since some combination of levels has no rows: "
-            f"{list_some([*map(repr, absent)])}. Ask with by= for the combinations that have, or "
-            "leave the interaction out of the model."
+            f"{list_some([*map(repr, absent)])}. Ask with by= for only those that have, or leave "
+            "the interaction out of the model."
         )
         if unknown.all():
             raise ValueError(note)
@@ -209,29 +225,6 @@ class ReferenceGrid:
         self._parents = {a: [b for b in terms if terms[a] < terms[b]] for a in terms}
         self._shares = {each: _shares([*self._parents[each], each]) for each in terms}
 
-    def means(self, factor: Any, by: Any) -> tuple[list[Hashable], Floats]:
-        """Return the label and the weights of each mean."""
-        own, within, rows = self._table(factor, by)
-        labels = [level + place for level, place in zip(own, within, strict=True)]
-        return [label if len(label) > 1 else label[0] for label in labels], rows
-
-    def differences(self, factor: Any, by: Any) -> tuple[list[Hashable], Floats]:
-        """Return the label and the weights of each later mean less each earlier one."""
-        own, within, rows = self._table(factor, by)
-        codes = np.unique([*map(repr, within)], return_inverse=True)[1]
-        earlier, later = np.triu(codes == codes[:, None], 1).nonzero()
-        if not 0 < len(later) * self._coder.width < _MOST_WEIGHTS:
-            raise ValueError(
-                f"There would be {len(later):,} differences. Choose another by=, or use contrast() "
-                "for those that you need."
-            )
-        labels: list[Hashable] = [
-            f"{level_name(own[j])} - {level_name(own[i])}"
-            + f" | {level_name(within[i])}" * bool(within[i])
-            for i, j in zip(earlier, later, strict=True)
-        ]
-        return labels, rows[later] - rows[earlier]
-
     def hypothesis(self, term: Sequence[Predictor]) -> tuple[Floats, int]:
         """Return the contrasts that are zero without a term, and how many full cells would give."""
         covariates = [each for each in term if not each.levels]
@@ -241,6 +234,7 @@ class ReferenceGrid:
             for other in [(), *self._coder.terms]
             if {*covariates} <= {*other} < {*term}
         ]
+        # The contrasts among the term's cells that are zero for whatever a lower term can make.
         basis = linalg.null_space(np.vstack([0 * cells.weights, *lower])).T
         tables = [
             self._rows(cells, dict(zip(covariates, columns, strict=True)))
@@ -254,7 +248,7 @@ class ReferenceGrid:
             rows = linalg.null_space(unknown.T[unknown.any(axis=0)], rcond=1e-7).T @ rows
         return rows[:, self._coder.kept], wanted
 
-    def _table(self, factor: Any, by: Any) -> tuple[list[tuple], list[tuple], Floats]:
+    def table(self, factor: Any, by: Any) -> tuple[list[tuple], list[tuple], Floats]:
         """Return each mean's levels of ``factor``, its levels of ``by``, and its weights."""
         own = self._coder.categories(factor)
         within = self._coder.categories([] if by is None else by)

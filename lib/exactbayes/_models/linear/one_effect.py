@@ -16,7 +16,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from exactbayes._inputs.arrays import Booleans, Floats, in_pieces, unwarned
+from exactbayes._inputs.arrays import Booleans, Floats, Pair, in_pieces, unwarned
 from exactbayes._integrate.grid import Grid, LineGrid
 from exactbayes._integrate.polynomials import condensed
 from exactbayes._models.linear.algebra import Algebra, Errors, GivenCoefficients, Random
@@ -37,6 +37,9 @@ class OneEffect(Algebra):
     ``means`` has a row of (X y) for each group, and ``within`` a few rows with the products of
     the deviations. Those leave out the part of S that no coefficient can change, which the unit
     makes equal to df. The density of u falls like exp(-tail_index u).
+
+    The posterior must be given the method of a *copy* of the algebra. One of the algebra itself
+    would make a cycle, and keep a large fit in memory after its last use.
     """
 
     posterior: Numerical
@@ -50,15 +53,17 @@ class OneEffect(Algebra):
         self.sizes = sizes
         self.means = means
         self._within = within
-        self._cost = len(sizes)
+        self._within_products = within.T @ within
+        self._effects_cost = len(sizes)
         # With the heaviest rows first, a QR keeps its digits however unequal the weights are.
-        self._order = (-sizes).argsort()
-        columns = means[self._order].T
+        self._heaviest_first = means[(-sizes).argsort()]
+        columns = self._heaviest_first.T
         # Groups of one size are summed once, so a ratio costs no more for many groups than for few.
-        variances, counts = np.unique(1 / sizes, return_counts=True)
-        starts = counts.cumsum() - counts
-        logs, merged = condensed(np.log(variances))
-        self._sizes = np.exp(-logs)
+        # Many distinct sizes are condensed to a few dozen, whose counts need not be whole.
+        self._variances, counts = np.unique(1 / sizes, return_counts=True)
+        self._starts = starts = counts.cumsum() - counts
+        logs, merged = condensed(np.log(self._variances))
+        self._distinct_sizes = np.exp(-logs)
         self._counts = counts @ merged
         self._between = np.vstack(
             [np.add.reduceat(columns * column, starts, axis=1) @ merged for column in columns]
@@ -71,9 +76,8 @@ class OneEffect(Algebra):
 
     @cached_property
     def grid(self) -> Grid:  # type: ignore[override]
-        log_density = self.posterior.continued_log_density
         return LineGrid(
-            log_density,
+            self.posterior.continued_log_density,
             self.posterior.table,
             self.tail_index,
             len(self.sizes) / 2,
@@ -83,7 +87,7 @@ class OneEffect(Algebra):
     def likelihood_parts(self, ratio: Floats) -> tuple[Floats, Floats, Floats]:
         """Return log det V, log det X'V⁻¹X and the excess of S over df, at each ratio."""
         squares = np.linalg.diagonal(self._triangles(ratio)) ** 2
-        log_det_v = np.log1p(ratio[:, None] * self._sizes) @ self._counts
+        log_det_v = np.log1p(ratio[:, None] * self._distinct_sizes) @ self._counts
         return log_det_v, np.log(squares[:, :-1]).sum(axis=1), squares[:, -1]
 
     @unwarned
@@ -93,10 +97,11 @@ class OneEffect(Algebra):
         Below ``low`` the density only rises, above ``high`` S has stopped falling, and between
         them no peak is narrower than about √(2/k), so a scan at about that step finds them all.
         """
+        # The groups' residuals from the fit within groups bound the θ that could explain them.
         slopes = self._within[:, -1] * reciprocal(self._within.diagonal())
-        between = self.means @ np.append(-slopes, 1)
+        residuals = self.means @ np.append(-slopes, 1)
         low = -np.log(self.sizes.sum()) - 1
-        high = np.log1p(between @ between) + 1
+        high = np.log1p(residuals @ residuals) + 1
         step = 1.5 / np.sqrt(len(self.sizes) / 2 + 2)
         u = np.arange(low, high + step, step)
         logs = self.log_density(u)
@@ -104,6 +109,8 @@ class OneEffect(Algebra):
         matters = np.convolve(logs > logs.max() - 42, np.ones(3))[1:-1] > 0
         # A lower peak gets one edge, for the far tails.
         peaks = u[1:-1][(logs[1:-1] > logs[:-2]) & (logs[1:-1] > logs[2:]) & ~matters[1:-1]]
+
+        # The bulk gets some of the scan's points, and a tail that matters gets ever wider panels.
         stride = 1 + np.count_nonzero(matters) // _EDGES_IN_BULK
         reach = min(1 / self.tail_index, 10)
         above = u[-1] + np.array([3, 8, 16]) * reach**0.5
@@ -130,6 +137,7 @@ class OneEffect(Algebra):
         # What is left of the weights as θ grows, and the effect keeps all of the mean residual.
         # Adding the discounted part back to this keeps its digits when θ is huge.
         limit = self._without_rounding(self.in_basis(rows) - means, means)
+        # A sum's variance grows with θ if it takes in a new group, or a group-level coefficient.
         heavy = limit[:, self.group_level].any(axis=1) | (on_new != 0)
         tail_index = np.where(heavy, 2 * self.tail_index, np.inf)
         if not on_known.any():
@@ -148,41 +156,55 @@ class OneEffect(Algebra):
         return np.minimum(self.posterior.table.ppf(rng.random(size)), 437)[:, None]
 
     def _least_squares_at(self, points: Floats) -> LinearPosterior:
-        triangles = self._triangles(np.exp(points[:, 0]))
+        triangles = in_pieces(self._triangles, np.exp(points[:, 0]), self._ratio_cost)
         factor: Any = np.linalg.inv(triangles[:, :-1, :-1])
         estimate = np.vecdot(factor, triangles[:, None, :-1, -1])
         s = np.sqrt(1 + triangles[:, -1, -1] ** 2 / self.df)
         return LinearPosterior(estimate, factor, s, self.df)
 
-    def _effects_at(self, points: Floats, beta: Floats, errors: Errors) -> list[Floats]:
-        return [shrunken(less_fit(beta) @ self.means.T, self.sizes, np.exp(points), errors)]
+    def _effects_at(self, points: Floats, beta: Floats, errors: Errors) -> Floats:
+        return shrunken(less_fit(beta) @ self.means.T, self.sizes, np.exp(points), errors)
 
     def _triangles(self, ratio: Floats) -> Floats:
-        """Return the R of the weighted columns (X y), from their products if those will serve."""
-        between = 1 / (1 / self._sizes + ratio[:, None]) @ self._between.T
-        within = self._within.T @ self._within
-        products = between.reshape(-1, *within.shape) + within
+        """Return the R of the weighted columns (X y), from their products if those will serve.
+
+        The square of its last entry is the excess of S over df.
+        """
+        if self._too_unequal:
+            return self._from_rows(ratio)
+        between = 1 / (1 / self._distinct_sizes + ratio[:, None]) @ self._between.T
+        products = between.reshape(-1, *self._within_products.shape)
+        products += self._within_products
         total = products[:, -1, -1].copy()
-        triangles = np.empty(products.shape)
-        lost = np.full(len(ratio), True)
-        if not self._too_unequal:
-            # This keeps the matrix positive definite when X leaves only rounding of y.
-            products[:, -1, -1] += total + 1e-300
-            triangles[:] = np.linalg.cholesky(products).mT
-            excess = np.maximum(triangles[:, -1, -1] ** 2 - total, 0)
-            triangles[:, -1, -1] = np.sqrt(excess)
-            # Where the first fit is poor, as when slopes within and between groups disagree, S is
-            # a small difference of large sums.
-            lost = total > 10 * (excess + self.sizes.sum()) + WORST_CONDITION
+        # Doubling y'V⁻¹y keeps the matrix positive definite when X leaves only rounding of y.
+        products[:, -1, -1] += total + 1e-300
+        triangles: Any = np.linalg.cholesky(products).mT
+        excess = np.maximum(triangles[:, -1, -1] ** 2 - total, 0)
+        triangles[:, -1, -1] = np.sqrt(excess)
+        # Where the first fit is poor, as when slopes within and between groups disagree, S is a
+        # small difference of large sums.
+        lost = total > 10 * (excess + self.sizes.sum()) + WORST_CONDITION
         if lost.any():
-            triangles[lost] = in_pieces(self._from_rows, ratio[lost], self.means.size)
+            triangles[lost] = self._from_rows(ratio[lost])
         return triangles
 
+    @cached_property
+    def _fewest_rows(self) -> Pair:
+        """Each row's 1/n, and the rows of the triangles that stand for the groups of each size."""
+        by_size = np.split(self._heaviest_first, self._starts[1:])
+        triangles: Any = [np.linalg.qr(means, mode="r") for means in by_size]
+        return self._variances.repeat([*map(len, triangles)]), np.vstack(triangles)
+
     def _from_rows(self, ratio: Floats) -> Any:
-        variances = 1 / self.sizes[self._order] + ratio[:, None]
-        between = self.means[self._order] / np.sqrt(variances)[..., None]
-        within = np.tile(self._within, (len(ratio), 1, 1))
-        return np.linalg.qr(np.hstack([between, within]), mode="r")
+        """Return the same by QR, which is slower but squares nothing."""
+        variances, rows = self._fewest_rows
+
+        def at(ratio: Floats) -> Any:
+            between = rows / np.sqrt(variances + ratio[:, None])[..., None]
+            within = np.tile(self._within, (len(ratio), 1, 1))
+            return np.linalg.qr(np.hstack([between, within]), mode="r")
+
+        return in_pieces(at, ratio, rows.size)
 
 
 def less_fit(beta: Floats) -> Floats:

@@ -1,4 +1,8 @@
-"""Fitting the normal linear model, with the reference prior or a conjugate one."""
+"""Fitting the normal linear model, with the reference prior or a conjugate one (Chapters 8 and 16).
+
+With n rows and p coefficients, (β - b)/s is Student's t on n - p degrees of freedom, with the
+scale matrix (X'X)⁻¹. A conjugate prior adds rows, and degrees of freedom.
+"""
 
 import reprlib
 from typing import Any

@@ -3,7 +3,6 @@
 Variances are listed in the formula's order, with the residual's last (Chapters 12, 18 and 20).
 """
 
-import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
@@ -14,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from exactbayes._inputs.arrays import Booleans, Floats, Integers, Pair, at_once
+from exactbayes._inputs.coding import check_size
 from exactbayes._inputs.columns import listed
 from exactbayes._inputs.design import Design, RandomTerm
 from exactbayes._integrate.quadrature import LogDensity
@@ -36,7 +36,11 @@ class Density(NamedTuple):
 
 
 class MixedAlgebra(Algebra):
-    """The variances of a model with these ``terms``. The grid's nodes are their log ratios."""
+    """The variances of a model with these ``terms``. The grid's nodes are their log ratios.
+
+    A sum is given by its weights on the variances: each term's in the formula's order, and then
+    the residual's.
+    """
 
     prior_name = "restricted reference"
     terms: Sequence[RandomTerm]
@@ -56,15 +60,13 @@ class MixedAlgebra(Algebra):
     def fitted(self, matrix: Floats) -> Floats:
         grid = self.grid
         beta = self.least_squares(grid).estimate
-        means = [np.zeros(len(term.levels)) for term in self.terms]
-        for nodes in self._batches():
-            by_term = self._effects_at(grid.points[nodes], beta[nodes], np.zeros)
-            for mean, effects in zip(means, by_term, strict=True):
-                mean += self.scaling.unit * grid.weights[nodes] @ effects
-        by_row = [
-            mean[term.codes] * term.weights for mean, term in zip(means, self.terms, strict=True)
-        ]
-        return super().fitted(matrix) + sum(by_row)
+        # Effects are linear in their errors, so errors of zero give their means.
+        effects = sum(
+            grid.weights[nodes] @ self._effects_at(grid.points[nodes], beta[nodes], np.zeros)
+            for nodes in np.split(np.arange(len(grid)), self._batch_starts())
+        )
+        z = sparse.hstack([*map(effects_matrix, self.terms)])
+        return super().fitted(matrix) + z @ (self.scaling.unit * effects)
 
     @cached_property
     def typical_variances(self) -> Floats:
@@ -81,7 +83,8 @@ class MixedAlgebra(Algebra):
         from it, as a batch's rows cannot tell its effect from those of its casks.
         """
         ratios = self.typical_variances / self.typical_variances[-1]
-        sizes = [np.bincount(term.codes, term.weights**2) for term in self.terms]
+        sizes = [*map(level_sizes, self.terms)]
+        # Each term's rows in an average level, were it the only term.
         alone = np.array([size.mean() for size in sizes])
         errors = 1 / alone
         for own, other in permutations(range(len(sizes)), 2):
@@ -95,23 +98,22 @@ class MixedAlgebra(Algebra):
         errors *= bracketed(self.terms).sum(axis=1) ** 2
         return np.append(errors, 0) * self.typical_variances[-1]
 
-    def _batches(self) -> list[Integers]:
-        """Divide the nodes into those whose effects are found at once."""
-        return np.array_split(
-            np.arange(len(self.grid)), math.ceil(len(self.grid) / at_once(self._cost))
-        )
+    def _batch_starts(self) -> Any:
+        """Return where to cut the nodes into batches, whose effects are found at once."""
+        return range(0, len(self.grid), at_once(self._effects_cost))[1:]
 
 
 class Span:
     """What a term's Z has in common with the orthonormal columns of X.
 
-    ``shared`` holds the combinations of those columns that Z can fit. ``rank`` is the degrees of
-    freedom that they leave to the term: the density of its ratio falls like θ^-(rank/2 + 1).
+    ``level_means`` regresses those columns on Z, and ``outside`` is the R of what that leaves.
+    ``shared`` holds the combinations of them that Z can fit. ``rank`` is the degrees of freedom
+    that they leave to the term: the density of its ratio falls like θ^-(rank/2 + 1).
     """
 
     def __init__(self, term: RandomTerm, orthonormal: Floats) -> None:
         z = effects_matrix(term)
-        sizes = np.bincount(term.codes, term.weights**2)
+        sizes = level_sizes(term)
         self.level_means = reciprocal(sizes)[:, None] * (z.T @ orthonormal)
         self.outside = np.linalg.qr(orthonormal - z @ self.level_means, mode="r")
         self.shared, _ = null_and_rest(self.outside, np.eye(orthonormal.shape[1]))
@@ -140,12 +142,7 @@ def first_infinite_moments(
 
 def orthonormal_basis(design: Design) -> Factor:
     """Return the factor that makes X orthonormal, for several random terms."""
-    if len(design.names) > _MOST_COEFFICIENTS:
-        raise ValueError(
-            f"A model with these random terms may have at most {_MOST_COEFFICIENTS} coefficients, "
-            f"and this has {len(design.names)}. Merge the rare levels of a category, or make it a "
-            "random term."
-        )
+    check_size(len(design.matrix), len(design.names), design.variables, _MOST_COEFFICIENTS)
     return factorise(design.matrix, design.names, design.intercept)
 
 
@@ -173,6 +170,11 @@ def effects_matrix(term: RandomTerm) -> sparse.csr_array:
     return sparse.csr_array(
         (term.weights, term.codes, np.arange(rows + 1)), (rows, len(term.levels))
     )
+
+
+def level_sizes(term: RandomTerm) -> Any:
+    """Return the diagonal of Z'Z, which for an intercept is the number of rows in each level."""
+    return np.bincount(term.codes, term.weights**2)
 
 
 def _confounded(term: RandomTerm) -> ValueError:

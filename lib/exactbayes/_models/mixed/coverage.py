@@ -25,7 +25,7 @@ from exactbayes._models.mixed.one_term import OneTerm, RatioPriorChoice
 from exactbayes._posteriors.display import About
 
 _USUAL_POINTS = 150
-_LARGEST_RATIO = 1e100
+_TOO_LARGE = 1e101
 # This far in log θ beyond the last change of slope, the density is a power of θ.
 _POWER_LAW_REACH = 25
 _WIDEST_PANEL = 1.5
@@ -95,16 +95,14 @@ def ratio_coverage(
     0.05    0.0503         0.0022
     0.95    0.9485         0.0022
     """
-    truth = one_number(ratio, "ratio")
-    if not 0 <= truth <= _LARGEST_RATIO:
-        raise ValueError(f"ratio must lie between 0 and {_LARGEST_RATIO:g}, not {truth:g}.")
+    truth = one_number(ratio, "ratio", least=0, below=_TOO_LARGE)
     columns = [labels(groups, "groups")]
     coded, (grouping,) = read_design(X, columns, intercept, nan_policy)
     # Nothing that is asked of this fit depends on its response.
     any_response = np.random.default_rng(0).random(len(coded.matrix))
     design = OneTerm(coded, any_response, [RandomTerm.of([grouping])], prior)
     model = f"Coverage for a ratio of {truth:g} with {len(design.sizes):,} groups"
-    about = About(model, design.prior.name, design.rows, coded.left_out)
+    about = About(model, design.prior.name, design.row_count, coded.left_out)
     contrasts = Contrasts(design, truth, effects)
     rule = SplitRule(design, contrasts.eigenvalues, truth)
 
@@ -135,6 +133,8 @@ class Contrasts:
         signal = self._ratio * self.eigenvalues
         if self._effects is None:
             return (1 + signal) * rng.chisquare(self._degrees, (samples, len(signal)))
+        # Other effects are drawn a size of group at a time, and split as in the `Spectrum`.
+        # Given those, each sum of squares is noncentral chi-squared.
         ends = np.cumsum([len(basis) for basis in self._bases])
         draws = self._effects.rvs(size=(ends[-1], samples), random_state=rng)
         standard = np.split((draws - self._mean) / self._std, ends[:-1])
@@ -165,6 +165,7 @@ class SplitRule:
         x = np.append(x, end)
         weights = np.append(weights, 1 / design.tail_index)
         theta = np.expm1(x) / n
+        # All of the density but S, which is the only part that an experiment changes.
         log_joint, log_s2 = design.log_joint(design.prior, np.log(theta))
         self._log_factor = x + log_joint + design.df / 2 * log_s2
         self._discounts = 1 / (1 + np.outer(theta, eigenvalues))

@@ -10,6 +10,7 @@ the residuals' eigenvalues in place of the sizes n, and N - p in place of N.
 """
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -32,12 +33,13 @@ from exactbayes._models.priors import read_prior
 from exactbayes._posteriors.numerical import Numerical
 
 RatioPriorChoice = str | tuple[float, float]
+# A name that `_ratio_prior` does not single out has a = b = 1.
 _NAMES = ("one-at-a-time", "two-group", "jeffreys", "restricted")
 _MOST_COEFFICIENTS = 500
 
 
 class RatioPrior(NamedTuple):
-    """The powers that a prior leaves in the posterior of θ."""
+    """The powers that a prior leaves in the posterior of θ, as in the formula above."""
 
     name: str
     a: float
@@ -90,6 +92,7 @@ def _ratio_prior(prior: RatioPriorChoice, rows: int, coefficients: int) -> Ratio
     elif name == "jeffreys":
         return RatioPrior(name, 1, rows / 2, 0, rows)
     else:
+        # The restricted prior differs from one-at-a-time only in `_sizes_in_prior`.
         a = 1
         b = 1 - coefficients / 2 if name == "two-group" else 1
     df = rows - 2 * b - coefficients + 2
@@ -125,49 +128,61 @@ class OneTerm(OneEffect, MixedAlgebra):
         self, design: Design, y: Floats, terms: Sequence[RandomTerm], prior: RatioPriorChoice
     ) -> None:
         self.terms = terms
-        self.rows, p = design.matrix.shape
-        check_size(self.rows, p, design.variables, _MOST_COEFFICIENTS)
-        self.prior = _ratio_prior(prior, self.rows, p)
+        codes = terms[0].codes
+        sizes = np.bincount(codes)
+        n, p = design.matrix.shape
+        check_size(n, p, design.variables, _MOST_COEFFICIENTS)
+        self.row_count = n
+        self.prior = _ratio_prior(prior, n, p)
         self.prior_name = self.prior.name
         self.df = self.prior.df
-        sizes = np.bincount(terms[0].codes)
+
+        # 1. Split (X y) into group means and deviations, of which only the QR's triangle is needed.
         factor = factorise(design.matrix, design.names, design.intercept)
         centre, spread, standard = standardise_response(y, design.intercept)
-        means, deviations = split([*design.matrix.T, standard], terms[0].codes, [*factor.shift, 0])
+        means, deviations = split([*design.matrix.T, standard], codes, [*factor.shift, 0])
         triangle = triangle_of(deviations)
 
-        axes, length, rotation = np.linalg.svd(triangle[:, :-1] / factor.scale @ factor.inverse)
-        basis = factor.inverse @ rotation.T
+        # 2. Turn the orthonormal columns until their deviations are orthogonal too. A column whose
+        # deviations have no length is constant within groups, as the intercept is.
+        axes, lengths, rotation = np.linalg.svd(triangle[:, :-1] / factor.scale @ factor.inverse)
+        to_basis = factor.inverse @ rotation.T
         # The stored columns, in units of `scale`, are under 2 in size and were rounded to match.
-        rounding = EPSILON * np.sqrt(self.rows) * (8 + 4 * np.abs(basis).sum(axis=0))
-        self.group_level = length <= rounding
-        length[self.group_level] = 0
-        self.in_basis = factor._replace(inverse=self._without_rounding(basis)).in_basis
-        x_means = self._without_rounding(means[:, :-1] / factor.scale @ basis)
-        group_level = int(self.group_level.sum())
-        self.within_df = self.rows - len(sizes) - (p - group_level)
-        self.tail_index = self.prior.tail_index(self.rows, len(sizes), group_level, self.within_df)
+        rounding = EPSILON * n**0.5 * (8 + 4 * np.abs(to_basis).sum(axis=0))
+        self.group_level = lengths <= rounding
+        lengths[self.group_level] = 0
+        self.in_basis = factor._replace(inverse=self._without_rounding(to_basis)).in_basis
+        x_means = self._without_rounding(means[:, :-1] / factor.scale @ to_basis)
+        y_means = means[:, -1]
 
+        # 3. Count the degrees of freedom, which decide whether the posterior is proper.
+        between_only = int(self.group_level.sum())
+        self.within_df = n - len(sizes) - (p - between_only)
+        self.tail_index = self.prior.tail_index(n, len(sizes), between_only, self.within_df)
+
+        # 4. Regress y within groups. What remains must exceed the rounding in y and in that fit.
         along_axes = triangle[:, -1] @ axes
-        slopes = along_axes[:p] * reciprocal(length)
+        slopes = along_axes[:p] * reciprocal(lengths)
         remainder = np.linalg.norm(along_axes[np.append(self.group_level, True)])
-        stored = EPSILON * np.sqrt(self.rows) * (2 * abs(centre) + 8 * spread)
-        if remainder * spread <= stored + spread * (rounding @ np.abs(slopes)):
+        y_rounding = EPSILON * n**0.5 * (2 * abs(centre) + 8 * spread)
+        if remainder * spread <= y_rounding + spread * (rounding @ np.abs(slopes)):
             raise ValueError(
                 "There is no residual variation within groups beyond rounding, so the posterior is "
                 "improper. Check that y is not constant within groups, as a group's mean or a "
                 "repeated row would be, or computed from the columns of X."
             )
+
+        # 5. Take a first fit out of y, and choose the unit in which that remainder's square is df.
         # A column that hardly varies within groups takes its first fit from their means.
-        start = np.where(length > 1e-3, slopes, sizes * means[:, -1] @ x_means)
-        unit = remainder / np.sqrt(self.df)
+        start = np.where(lengths > 1e-3, slopes, sizes * y_means @ x_means)
+        unit = remainder / self.df**0.5
         self.scaling = Scaling(centre, spread * unit, start / unit)
         super().__init__(
             sizes,
-            means=np.column_stack([x_means, (means[:, -1] - x_means @ start) / unit]),
-            within=np.column_stack([np.diag(length), length * (slopes - start) / unit]),
+            means=np.column_stack([x_means, (y_means - x_means @ start) / unit]),
+            within=np.column_stack([np.diag(lengths), lengths * (slopes - start) / unit]),
         )
-        self.posterior = Numerical("ratio", self.log_density, self.edges(), EXP)
+        self.posterior = Numerical("ratio", copy(self).log_density, self.edges(), EXP)
 
     def log_density(self, u: Floats, sign: int = 1, shift: float = 0) -> Floats:
         """Return the log posterior density of u = shift + sign · log θ, less a constant."""
@@ -178,7 +193,7 @@ class OneTerm(OneEffect, MixedAlgebra):
         """Return the log of a prior for θ times its likelihood, and log(S/df), at u = log θ."""
         sizes, counts, rows = self._sizes_in_prior
 
-        def piece(ratio: Floats) -> Pair:
+        def at(ratio: Floats) -> Pair:
             log_det_v, log_det, excess = self.likelihood_parts(ratio)
             log_s2 = np.log1p(excess / self.df)
             # The factor 1 + θ keeps the squares from underflowing when θ is huge, and centring
@@ -187,10 +202,10 @@ class OneTerm(OneEffect, MixedAlgebra):
             mean = counts @ d / rows
             d -= mean
             log_t = np.log(counts @ (d * d) + (rows - counts.sum()) * mean**2) / 2 - np.log1p(ratio)
-            log_dets = prior.g_power * log_det_v / self.rows + prior.det_power * log_det
+            log_dets = prior.g_power * log_det_v / self.row_count + prior.det_power * log_det
             return prior.a * log_t - log_dets - prior.df / 2 * log_s2, log_s2
 
-        both = in_pieces(piece, np.exp(u).ravel(), len(sizes) + self._ratio_cost)
+        both = in_pieces(at, np.exp(u).ravel(), len(sizes) + self._ratio_cost)
         return tuple(np.reshape(both, (2, *u.shape)))
 
     @cached_property
@@ -234,7 +249,7 @@ class OneTerm(OneEffect, MixedAlgebra):
             fineness=1 / step_for(max(len(self.sizes) / 2, self.tail_index)),
             # S is least within groups, and greatest at a ratio of zero.
             bounds=np.append(0, self.log_joint(self.prior, np.array([-700]))[1]),
-            points=partial(self._contour_points, shift),
+            points=partial(self._line_points, shift),
             tail_index=self.tail_index,
         )
         return Density(density, density.edges)
@@ -242,7 +257,9 @@ class OneTerm(OneEffect, MixedAlgebra):
     def log_bayes_factor(self, scale: float) -> float:
         """Average the restricted likelihood over a proper prior for θ, relative to θ = 0."""
         # With no power of t, the joint density is the restricted likelihood itself.
-        flat = RatioPrior("flat", 0, self.rows / 2, 0.5, self.rows - len(self.group_level))
+        flat = RatioPrior(
+            "flat", 0, self.row_count / 2, 0.5, self.row_count - len(self.group_level)
+        )
         at_zero = self.log_joint(flat, np.array([-np.inf]))[0].item()
         size = abs(at_zero) + len(self.sizes)
         return log_average_over_g(
@@ -251,11 +268,13 @@ class OneTerm(OneEffect, MixedAlgebra):
 
     @cached_property
     def _sizes_in_prior(self) -> tuple[Floats, Floats, int]:
+        """The n that make up t, how many there are of each, and N."""
         if self.prior.name == "restricted":
-            return *self.spectrum[:2], self.rows - len(self.group_level)
-        return self._sizes, self._counts, self.rows
+            return *self.spectrum[:2], self.row_count - len(self.group_level)
+        return self._distinct_sizes, self._counts, self.row_count
 
-    def _contour_points(self, shift: float, t: Floats) -> tuple[Integers, Floats, Floats]:
+    def _line_points(self, shift: float, t: Floats) -> tuple[Integers, Floats, Floats]:
+        """Return the ``points`` of a `SumDensity`, in which each line is one point."""
         u = t - shift
         log_joint, log_s2 = self.log_joint(self.prior, u)
         return np.arange(len(t)), u + log_joint - self.posterior.table.log_total, log_s2

@@ -186,6 +186,7 @@ class VarianceComponents(MarginalModel):
 
         All four come from this one model, in which the raters are random. Shrout and Fleiss take
         them as fixed in case 3; for that, fit ``rating ~ rater + (1|subject)`` and use its ``icc``.
+        If there are few raters and they may not differ at all, heed the caution under `shares`.
 
         Parameters
         ----------
@@ -303,19 +304,18 @@ class VarianceComponents(MarginalModel):
             )
         return self._algebra.log_bayes_factor(read_scale(scale))
 
-    @property
+    @cached_property
     def _names(self) -> list[str]:
         return variance_names(self._terms)
 
     def _each_variance(self, kind: str, make: Callable, *denominator: Floats) -> dict[str, Any]:
         """Return, for each variance, a way to make its posterior or that of its quotient."""
         short = _SHORT_NAMES if isinstance(self._algebra, OneTerm) else {}
+        alone = np.eye(len(self._names))
         makers = {}
-        for j, (name, weights) in enumerate(
-            zip(self._names, np.eye(len(self._names)), strict=True)
-        ):
+        for j, name in enumerate(self._names):
             title = short.get((kind, j), f"{name} {kind}")
-            makers[name] = partial(make, self._algebra, title, weights, *denominator)
+            makers[name] = partial(make, self._algebra, title, alone[j], *denominator)
         return makers
 
     def _only(self, kind: str) -> Posterior:

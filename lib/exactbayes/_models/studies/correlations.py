@@ -90,16 +90,17 @@ class StudyLikelihood:
 class CorrelationStudies(NormalStudies):
     """True values ζ ~ N(m, τ²), each seen through the exact likelihood of its sample."""
 
-    # The normal model has no correction.
+    # The table of the correction over (x, t). It starts as the normal model's, which is none.
     _patches = Patches([_X_EDGES, _T_EDGES], np.zeros((3, ORDER, 2, ORDER)))
 
     def __init__(self, z: Floats, n: Floats, prior: Any) -> None:
         self._samples = list(map(StudyLikelihood, z.tolist(), n.tolist()))
         means, variances = np.transpose([(each.mean, each.variance) for each in self._samples])
-        least = variances.min()
-        self._log_typical_variance = np.log(variances / least).mean()
-        chosen = spread_prior(prior, 1 / (n - 3) / least, np.sqrt(least))
-        super().__init__(means, np.sqrt(variances), np.ones((len(z), 1)), ["intercept"], chosen)
+        errors = np.sqrt(variances)
+        self._log_typical_variance = np.log(variances / variances.min()).mean()
+        chosen = spread_prior(prior, (n - 3) ** -0.5, errors.min())
+        super().__init__(means, errors, np.ones((len(z), 1)), ["intercept"], chosen)
+        # Each round of `_finer` adopts a better table, and integrates τ again with it.
         refine(
             partial(self._correction, self._samples),
             self._patches.edges,
@@ -113,13 +114,13 @@ class CorrelationStudies(NormalStudies):
 
     def population(self, name: str, noise: bool) -> Posterior:
         """Return the posterior of tanh m, or with ``noise`` of a new study's correlation."""
-        centre, width, tau = self._given(self.grid.nodes[:, 0])
+        centre, width, tau = self._normal_model(self.grid.nodes[:, 0])
         return self._corrected(name, centre, width, noise * tau, self._patches)
 
     def study(self, name: Hashable, position: int) -> Posterior:
         """Return the posterior of one study's own correlation."""
         sample = self._samples[position]
-        centre, width, tau = self._given(self.grid.nodes[:, 0])
+        centre, width, tau = self._normal_model(self.grid.nodes[:, 0])
         share = sample.variance / (sample.variance + tau**2)
         mean = sample.mean + share * (centre - sample.mean)
         # This study's own likelihood is taken exactly, so its part of the correction comes out.
@@ -131,22 +132,27 @@ class CorrelationStudies(NormalStudies):
     def draw_correlations(self, size: int, rng: Generator, studies: bool) -> Floats:
         """Return columns of tanh m, τ, a new study's ρ, and the studies' own if wanted."""
         u = self._draw_points(size, rng)[:, 0]
-        centre, width, tau = self._given(u)
+        centre, width, tau = self._normal_model(u)
         x = self._x(u)
 
         def log_density_of_t(t: Floats, row: Integers) -> Floats:
             return self._patches(x[row].repeat(t.shape[1]), t.ravel()).reshape(t.shape) - t * t / 2
 
+        def log_density_of_score(sample: StudyLikelihood, e: Floats, row: Integers) -> Floats:
+            return sample.log_likelihood(m[row] + tau[row] * e) - e * e / 2
+
+        # Draw m given τ, and then each study's (ζ - m)/τ given both.
         edges = np.union1d(self._patches.edges[1], [-4, 4])
         m = centre + width * _invert(log_density_of_t, np.tile(edges, (size, 1)), rng)
         columns = [m, rng.normal(m, tau)]
-        for sample in self._samples * studies:
-            log_f = partial(_log_score, sample, m, tau)
+        for sample in self._samples if studies else ():
+            log_f = partial(log_density_of_score, sample)
             columns.append(m + tau * _invert(log_f, around(*sample.bulk(m, tau)), rng))
         return np.insert(np.tanh(columns), 1, tau, axis=0).T
 
     @property
     def _lattice(self) -> Floats:
+        """The values of t that are summed over."""
         edges = self._patches.edges[1]
         return np.arange(edges[0], edges[-1], _STEP)
 
@@ -154,17 +160,20 @@ class CorrelationStudies(NormalStudies):
         """Return τ/(τ + a typical standard error), the first axis of the table."""
         return special.expit((u - self._log_typical_variance) / 2)
 
-    def _given(self, u: Floats) -> tuple[Floats, Floats, Floats]:
+    def _normal_model(self, u: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the normal model's mean and standard deviation of m, and τ itself."""
-        origin, unit, _ = self.scaling
-        estimate, factor, *_ = self._least_squares_at(u[:, None]).of(unit * self.means[:1, :1])
-        return origin + estimate[:, 0], np.abs(factor[:, 0, 0]), unit * np.exp(u / 2)
+        origin, unit, start = self.scaling
+        estimate, factor, *_ = self._least_squares_at(u[:, None])
+        # The basis is one constant column.
+        to_m = unit * self.means[0, 0]
+        m = origin + to_m * (start + estimate[:, 0])
+        return m, np.abs(to_m * factor[:, 0, 0]), unit * np.exp(u / 2)
 
     def _correction(self, samples: list[StudyLikelihood], x: Floats, t: Floats) -> Any:
         """Return these samples' correction at every pair from the last axes of x and t."""
         # At x = 1 the correction has a limit, which is nearly reached before rounding sets in.
         u = self._log_typical_variance + np.clip(2 * special.logit(x[..., None]), -100, 40)
-        centre, width, tau = (part.reshape(u.shape) for part in self._given(u.ravel()))
+        centre, width, tau = (part.reshape(u.shape) for part in self._normal_model(u.ravel()))
         m = centre + width * t[..., None, :]
         return sum(sample.log_average_ratio(m, tau) for sample in samples)
 
@@ -221,15 +230,15 @@ class CorrelationStudies(NormalStudies):
             curves = in_pieces(averaged, points, ORDER * len(e) * len(u)).T
         heights = grid.log_weights - log_sum(self._log_joint(u)) - np.log(scale)
         log_density = partial(_log_mixture, centre, scale, edges, curves + heights[:, None], sample)
+
+        # The first panels are a Student mixture's, and go on as far as the widest node reaches.
         unit = scale[grid.middle]
         far = np.arange(6.5, np.arcsinh(_REACH * scale.max() / unit) + 1.5, 1.5)
-        first = centre[grid.middle] + unit * np.sinh(
-            np.concatenate([-far, STUDENT_EDGES[1:-1], far])
-        )
+        standard = np.sinh(np.concatenate([-far, STUDENT_EDGES[1:-1], far]))
         return Numerical(
             name,
             partial(by_column, log_density, ORDER * len(grid)),
-            first,
+            centre[grid.middle] + unit * standard,
             TANH,
             accuracy=TABULATED,
         )
@@ -246,10 +255,6 @@ def _log_mixture(
     t = (zeta - centre) / scale
     logs = log_sum(np.vecdot(interpolation(edges, t), curves) - t * t / 2)
     return logs if sample is None else logs + sample.log_ratio(zeta[:, 0])
-
-
-def _log_score(sample: StudyLikelihood, m: Floats, tau: Floats, e: Floats, row: Integers) -> Floats:
-    return sample.log_likelihood(m[row] + tau[row] * e) - e * e / 2
 
 
 def _invert(log_f: Callable[[Floats, Integers], Floats], edges: Floats, rng: Generator) -> Floats:

@@ -110,7 +110,7 @@ def meta_analysis(
             f"A standard error of {least:g} is lost in rounding beside the other numbers. Check "
             "it, and that every study is in the same units."
         )
-    chosen = spread_prior(prior, (errors.values / least) ** 2, least)
+    chosen = spread_prior(prior, errors.values, least)
     algebra = NormalStudies(y.values, errors.values, design.matrix, design.names, chosen)
     model = f"Meta-analysis of {y.name}" + f" on {design.in_words()}" * (p > 1)
     about = _about(model, chosen, k, p, design.left_out)
@@ -212,17 +212,18 @@ def meta_coverage(
     tau = one_number(spread, "spread", least=0)
     k = len(errors)
     # Whatever is wrong with the errors or the prior for any sample is wrong for this one.
-    meta_analysis(np.resize([0, tau], k), errors, prior=prior)
-    unit = errors.min()
-    variances = (errors / unit) ** 2
-    totals = variances + (tau / unit) ** 2
-    chosen = spread_prior(prior, variances, unit)
+    model = meta_analysis(np.resize([0, tau], k), errors, prior=prior)._algebra
+    chosen = model.prior
+    variances = 1 / model.sizes
+    totals = variances + (tau / model.scaling.unit) ** 2
 
     # Every sample is integrated over the same panels in u = log (τ/unit)².
     bulk = np.arange(-4 - np.log(k), np.log(totals.max()) + 6, 20 * step_for(k / 2))
-    beyond = bulk[-1] + np.array([10, 30]) / min(chosen.tail_index(k, 1), k / 2)
+    beyond = bulk[-1] + np.array([10, 30]) / min(model.tail_index, k / 2)
     edges = np.unique([-50, -22, *bulk, *beyond, *(chosen.own.edges if chosen.own else ())])
     u, spacing = fixed_rule(edges)
+
+    # All of the log posterior at those points but -S/2, which is all that a sample changes.
     weights = 1 / (variances[:, None] + np.exp(u))
     total = weights.sum(axis=0)
     with np.errstate(all="ignore"):
@@ -231,6 +232,7 @@ def meta_coverage(
 
     def experiments(samples: int, generator: Generator) -> Floats:
         y = np.sqrt(totals) * generator.standard_normal((samples, k))
+        # Given τ, the typical effect is normal, and its estimate is this many deviations above 0.
         scores = y @ weights / np.sqrt(total)
         posterior = special.softmax(fixed - (y**2 @ weights - scores**2) / 2, axis=1)
         return np.vecdot(posterior, special.ndtr(-scores))
@@ -250,6 +252,7 @@ def _names(names: Any, given: Sequence[Column]) -> Column:
 
 
 def _distinct(column: Column) -> list[Hashable]:
+    """Return the studies' names, with a number after any that has come before."""
     names = [(column.levels or ())[code] for code in column.values.tolist()]
     taken = set(names)
     if len(taken) == len(names):

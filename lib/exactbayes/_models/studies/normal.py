@@ -7,6 +7,7 @@ the least standard error.
 """
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -28,9 +29,12 @@ from exactbayes._posteriors.students import Averages
 
 @dataclass(frozen=True)
 class SpreadPrior(Prior):
-    """A density that falls like exp(-fall u) far out."""
+    """A prior whose density of u, not of τ, falls like exp(-decay u) far out.
 
-    fall: float = 0.0
+    A density τᵐ of τ is exp((m + 1)u/2) in u, so a flat one has the decay -1/2.
+    """
+
+    decay: float = 0.0
 
     def log_density_of_tau(self, unit: float, tau: Floats) -> Floats:
         """Return the log density of τ itself."""
@@ -47,7 +51,7 @@ class SpreadPrior(Prior):
                 f"Too few studies: with {count} the data say nothing of how far studies differ. "
                 f"{remedy}; at least {coefficients + 1} are needed."
             )
-        if (index := (studies - coefficients) / 2 + self.fall) <= 0:
+        if (index := (studies - coefficients) / 2 + self.decay) <= 0:
             raise ValueError(
                 f"The posterior is improper: with {count} this prior leaves a density that falls "
                 f'no faster than 1/tau. {remedy}, or use prior="reference" or a distribution '
@@ -57,18 +61,18 @@ class SpreadPrior(Prior):
 
 
 @unwarned
-def spread_prior(prior: Any, variances: Floats, unit: float) -> SpreadPrior:
-    """Read a prior, for sampling variances in units of ``unit`` squared."""
+def spread_prior(prior: Any, errors: Floats, unit: float) -> SpreadPrior:
+    """Read a prior for studies with these standard errors, as a density of u in this unit."""
     read = read_prior(prior, "tau", ROOT, scale=unit, names=("reference", "flat"))
     if read == "flat":
-        return SpreadPrior("flat on tau", partial(np.multiply, 0.5), fall=-0.5)
+        return SpreadPrior("flat on tau", partial(np.multiply, 0.5), decay=-0.5)
     if read == "reference":
-        logs, merged = condensed(np.log(variances))
+        logs, merged = condensed(2 * np.log(errors / unit))
         return SpreadPrior("reference", partial(_log_reference, np.exp(logs), merged.sum(axis=0)))
     # The tail is a power of τ if it falls at one rate over two long stretches.
-    falls = -np.diff(read.log_density(read.edges.max() + np.array([40, 70, 100]))) / 30
-    fall = round(float(falls[1]), 6) if np.isclose(*falls) else np.inf
-    return SpreadPrior(read.words, read.log_density, read, fall)
+    rates = -np.diff(read.log_density(read.edges.max() + np.array([40, 70, 100]))) / 30
+    decay = round(float(rates[1]), 6) if np.isclose(*rates) else np.inf
+    return SpreadPrior(read.words, read.log_density, read, decay)
 
 
 class NormalStudies(OneEffect):
@@ -89,11 +93,19 @@ class NormalStudies(OneEffect):
         self.in_basis = factorise(X, names, True).in_basis
         origin = y[errors.argmin()]
         unit = errors.min()
-        self.scaling = Scaling(origin, unit, np.zeros(p))
+        sizes = (unit / errors) ** 2
+        standard = (y - origin) / unit
         basis = self.in_basis(X)
-        means = np.column_stack([basis, (y - origin) / unit])
-        super().__init__((unit / errors) ** 2, means, np.zeros((p, p + 1)))
-        self._too_unequal = np.linalg.cond(basis.T * self.sizes @ basis) > WORST_CONDITION
+        # A first fit at τ = 0 keeps a steep moderator from cancelling in S. It is made only in the
+        # directions that the heaviest studies leave visible.
+        weighted = basis.T * sizes
+        start, _, rank, _ = np.linalg.lstsq(
+            weighted @ basis, weighted @ standard, 1 / WORST_CONDITION
+        )
+        self._too_unequal = rank < p
+        self.scaling = Scaling(origin, unit, start)
+        means = np.column_stack([basis, standard - basis @ start])
+        super().__init__(sizes, means, np.zeros((p, p + 1)))
         self._integrate()
 
     def log_likelihood(self, u: Floats) -> Floats:
@@ -112,16 +124,17 @@ class NormalStudies(OneEffect):
         return PanelGrid(log_density, self.posterior.table, -np.log(len(self.sizes)))
 
     def students(self, grid: Grid, rows: Floats, random: Random, noise: bool) -> Averages:
-        return super().students(
-            grid, rows, random or [new_level(len(rows), float(noise))], noise=False
-        )
+        # A line names no study, and a prediction takes a new one's effect but not its error.
+        random = random or [new_level(len(rows), float(noise))]
+        return super().students(grid, rows, random, noise=False)
 
     def _integrate(self) -> None:
+        """Set the ``posterior`` of τ, from `log_likelihood` as it now stands."""
         prior = self.prior
         unit = self.scaling.unit
         posterior = prior.posterior(
             Numerical,
-            self.log_likelihood,
+            copy(self).log_likelihood,
             self.edges(),
             name="tau",
             coordinate=ROOT,

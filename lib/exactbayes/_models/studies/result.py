@@ -35,7 +35,7 @@ class _Studies(Tabulated):
 
     @cached_property
     def typical(self) -> Posterior:
-        """The median of the population of true effects: their mean, or for correlations tanh m."""
+        """The median of the true effects, which is their mean, or for correlations tanh m."""
         return self._population(TYPICAL, noise=False).described(self.about)
 
     @cached_property

@@ -153,7 +153,7 @@ def test_memory_is_bounded(k, replications, effects):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"ratio": -1}, "between 0 and"),
+        ({"ratio": -1}, "at least 0 and below"),
         ({"ratio": np.inf}, "infinite"),
         ({"ratio": [1, 2]}, "single number"),
         ({"groups": [0, 1, 2]}, "no replication"),

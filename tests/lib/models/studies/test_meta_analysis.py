@@ -225,3 +225,14 @@ def test_many_studies_have_the_restricted_likelihood_of_plain_sums(widest, moder
         squares = np.linalg.lstsq(matrix, y / scale)[1].item()
         logs.append(-np.log(scale).sum() - (np.linalg.slogdet(matrix.T @ matrix)[1] + squares) / 2)
     assert np.diff(tau.logpdf(values)) == pytest.approx(np.diff(logs), abs=1e-8)
+
+
+def test_a_steep_moderator_leaves_tau_as_it_was_and_takes_no_more_panels():
+    rng = np.random.default_rng(3)
+    se = rng.uniform(0.05, 0.5, 1000)
+    x = rng.normal(size=1000)
+    y = rng.normal(0, np.hypot(se, 0.1))
+    level, steep = (eb.meta_analysis(y + slope * x, se, x) for slope in (0, 1e7))
+    assert steep.spread.ppf(LEVELS) == pytest.approx(level.spread.ppf(LEVELS), rel=1e-7)
+    assert steep.fitted - 1e7 * x == pytest.approx(level.fitted, abs=1e-6)
+    assert len(steep.spread.table.edges) < 2 * len(level.spread.table.edges)

@@ -32,12 +32,16 @@ from exactbayes._models.mixed.algebra import (
     orthonormal_basis,
 )
 from exactbayes._models.mixed.general.blocks import Blocks
-from exactbayes._models.mixed.general.rule import Rule, heavy_tailed, lattice_error, log_spline
+from exactbayes._models.mixed.general.rule import (
+    MOST_PARAMETERS,
+    Rule,
+    heavy_tailed,
+    lattice_error,
+    log_spline,
+)
 from exactbayes._posteriors.mixture import log_chi_squared
 from exactbayes._posteriors.numerical import Numerical
 from exactbayes._posteriors.posterior import Posterior
-
-_MOST_PARAMETERS = 6
 
 
 class GeneralTerms(MixedAlgebra):
@@ -49,15 +53,17 @@ class GeneralTerms(MixedAlgebra):
     def __init__(self, design: Design, y: Floats, terms: Sequence[RandomTerm]) -> None:
         self.terms = terms
         correlations = len(correlated_pairs(terms))
-        if len(terms) + correlations > _MOST_PARAMETERS:
+        if len(terms) + correlations > MOST_PARAMETERS:
             raise ValueError(
                 f"These random terms have {len(terms)} variances and {correlations} correlations, "
-                f"and at most {_MOST_PARAMETERS} in all can be integrated. The whole model needs a "
+                f"and at most {MOST_PARAMETERS} in all can be integrated. The whole model needs a "
                 "sampler, or lme4. For a category h, (1|g) + (1|g:h) often serves. A smaller model "
                 "has a cost: (x||g) sets a correlation to zero, which makes the answer depend on "
                 "the origin of x, and a term that is dropped is taken for noise, which makes "
                 "intervals too narrow."
             )
+
+        # Make X orthonormal, take its fit out of y, and cut the rows into blocks.
         self.in_basis = orthonormal_basis(design).in_basis
         basis = self.in_basis(design.matrix)
         self._spans = [Span(term, basis) for term in terms]
@@ -66,13 +72,14 @@ class GeneralTerms(MixedAlgebra):
         self.scaling = Scaling(centre, spread, start)
         self._blocks = Blocks(terms, np.column_stack([basis, standard - basis @ start]))
         self.df = self._blocks.df
-        self._cost = self._blocks.cost
+        self._effects_cost = self._blocks.cost
         self._tail_indices = self._find_tail_indices(basis)
         self._check_propriety()
 
+        # A variance uses all the points, and a mixture only the first few that have any weight.
         self._rule = rule = Rule(self._blocks)
         self._points = rule.points
-        nodes = np.flatnonzero(rule.weights[: rule.nodes] > 1e-10 / len(rule.weights))
+        nodes = np.flatnonzero(rule.weights[: rule.node_count] > 1e-10 / len(rule.weights))
         roots = rule.points.roots[nodes]
         log_ratios = np.log(self._ratios(roots))
         self.grid = Grid(log_ratios, rule.points.log_weights[nodes], rule.node_accuracy, roots)
@@ -111,12 +118,12 @@ class GeneralTerms(MixedAlgebra):
 
     def _least_squares_at(self, points: Floats) -> LinearPosterior:
         estimate, factor, s = in_pieces(
-            lambda roots: self._blocks.fit(roots)[1][:3], points, self._cost
+            lambda roots: self._blocks.fit(roots)[1][:3], points, self._blocks.cost
         )
         return LinearPosterior(estimate, factor, s, self.df)
 
-    def _effects_at(self, points: Floats, beta: Floats, errors: Errors) -> list[Floats]:
-        return self._blocks.by_term(self._blocks.effects(points, beta, errors))
+    def _effects_at(self, points: Floats, beta: Floats, errors: Errors) -> Floats:
+        return self._blocks.of_terms(self._blocks.effects(points, beta, errors))
 
     def _find_tail_indices(self, basis: Floats) -> Floats:
         """Return the first infinite moment of each variance, or refuse a tail that does not fall.

@@ -50,9 +50,6 @@ class Stack(NamedTuple):
     term: Integers
     level: Integers
 
-    def only(self, blocks: Integers) -> "Stack":
-        return self._replace(z=self.z[..., blocks], xy=self.xy[..., blocks])
-
     def whitened(self, roots: Floats) -> "Whitened":
         """Make the rows independent, at each point's root Λ of the terms' covariance over σ²."""
         same_level = self.level[:, None] == self.level
@@ -83,12 +80,14 @@ class Blocks:
     Each bracket's columns are made orthogonal, with a sum of squares of one in an average level, so
     a variance is of unit scale where the data can just detect it. The terms' effects are
     ``to_terms`` times those of these columns. ``pairs`` has a row for each parameter θ: the two
-    columns whose covariance it is.
+    columns whose covariance it is. ``together`` marks the terms that share a bracket, and ``rest``
+    is what is left of (X y) when Z is fitted as fixed.
     """
 
     def __init__(self, terms: Sequence[RandomTerm], xy: Floats) -> None:
         self.df = len(xy) - (xy.shape[1] - 1)
         self.together = bracketed(terms)
+        # The positions of each bracket's terms, in the formula's order.
         self.brackets: list[Any] = [*map(np.flatnonzero, np.unique(self.together, axis=0)[::-1])]
         numbers = range(len(terms))
         self.pairs = np.vstack([np.transpose([numbers, numbers]), correlated_pairs(terms)])
@@ -101,6 +100,7 @@ class Blocks:
         self._term = np.repeat(numbers, [len(term.levels) for term in terms])
         self._firsts = self._term.searchsorted(numbers)
 
+        # Rotate the blocks, a stack of alike ones at a time, and keep what Z cannot fit.
         self.stacks = []
         gram = z.T @ z
         totals = z.T @ xy
@@ -111,6 +111,8 @@ class Blocks:
         self.rest = xy - z @ fixed_effects
         self._rest_products = self.rest.T @ self.rest
         self.rank = sum(np.count_nonzero(stack.z.any(axis=2)) for stack in self.stacks)
+
+        # The work at one point, which sets how many are affordable and how many are taken at once.
         size = sum(stack.z.size + stack.xy.size for stack in self.stacks) + xy.shape[1] ** 2
         self.values_per_point = size * len(self.pairs)
         # Larger matrices take more steps of Python to factorise, which more points must share.
@@ -162,6 +164,7 @@ class Blocks:
         It is the information about changes that are relative to C. That about C itself would be
         lost in rounding when effects are large and their correlation is near ±1.
         """
+        # Sums over the blocks: tr G, tr GₐG_b - 2 tr Q'GₐG_bQ, and Q'GQ.
         traces: Any = 0
         squares: Any = 0
         in_x: Any = 0
@@ -183,23 +186,25 @@ class Blocks:
 
         Given β, a sum's mean is the first result times (-β, 1). The second is its variance over σ².
         """
-        codes, of_terms = np.transpose(random, (1, 2, 0))
-        of_columns = of_terms @ self.to_terms
+        codes, on_terms = np.transpose(random, (1, 2, 0))
+        on_columns = on_terms @ self.to_terms
         # A column mixes the terms of its bracket, and takes the level of any of them.
         levels = np.where(self.together, codes[:, None], -1).max(axis=2).astype(int)
         known = np.nonzero(levels >= 0)
         chosen = np.zeros((len(codes), len(self._term)))
-        chosen[known[0], (self._firsts + levels)[known]] = of_columns[known]
+        chosen[known[0], (self._firsts + levels)[known]] = on_columns[known]
 
         on_data = np.zeros((len(chosen), self.rest.shape[1]))
-        variance = np.square(of_columns @ roots).sum(axis=2)
+        variance = np.square(on_columns @ roots).sum(axis=2)
         for stack in self.stacks:
             weights = chosen[:, stack.effects]
             touched = np.flatnonzero(weights.any(axis=(0, 1)))
             if touched.size:
                 weights = weights[None, ..., touched]
-                predict = partial(stack.only(touched).predict, weights)
-                means, explained = in_pieces(predict, roots, weights.size // 8 + 1)
+                few = stack._replace(z=stack.z[..., touched], xy=stack.xy[..., touched])
+                means, explained = in_pieces(
+                    partial(few.predict, weights), roots, weights.size // 8 + 1
+                )
                 on_data = on_data + means
                 variance -= explained
         return on_data, variance.clip(0)
@@ -219,13 +224,12 @@ class Blocks:
             effects[:, stack.effects] = product(root, u + product(transposed(z), left))[:, :, 0]
         return effects
 
-    def by_term(self, effects: Floats) -> list[Floats]:
-        """Return each term's own effects, from what `effects` gives."""
+    def of_terms(self, effects: Floats) -> Floats:
+        """Return the terms' own effects, given those of the orthogonal columns from `effects`."""
         columns = np.split(effects, self._firsts[1:], axis=-1)
-        return [
-            np.sum([weights[j] * columns[j] for j in np.flatnonzero(weights)], axis=0)
-            for weights in self.to_terms
-        ]
+        return np.hstack(
+            [sum(row[j] * columns[j] for j in np.flatnonzero(row)) for row in self.to_terms]
+        )
 
     def _rotated(
         self, gram: sparse.sparray, totals: Floats, effects: Integers
@@ -238,8 +242,9 @@ class Blocks:
         lengths = np.sqrt(np.where(kept, values, 1))[..., None]
         axes = kept[..., None] * vectors.mT
         rotated = axes @ totals / lengths
+        used = kept.any(axis=0)
         z, xy = (
-            _blocks_last(each[None, :, kept.any(axis=0)]) for each in (lengths * axes, rotated)
+            np.moveaxis(each[None, :, used], 1, 3).copy() for each in (lengths * axes, rotated)
         )
         term = self._term[effects[0]]
         level = np.arange(len(term)) - term.searchsorted(term)
@@ -272,10 +277,6 @@ def _inner(arrays: Floats) -> Floats:
 
 def _log_diagonal(matrices: Floats) -> Floats:
     return np.log(np.diagonal(matrices, axis1=1, axis2=2)).sum(axis=-1)
-
-
-def _blocks_last(matrices: Floats) -> Floats:
-    return np.ascontiguousarray(np.moveaxis(matrices, 1, 3))
 
 
 def _inverse_root(v: Floats) -> Floats:

@@ -21,6 +21,8 @@ from exactbayes._models.mixed.general.blocks import Blocks
 # of 2⁸ to 2¹⁷ points, the longest wave that passes for a constant is as short as could be found.
 _GENERATOR = np.array([1, 99463, 34759, 23599, 54507, 108065, 107325])
 _SHIFT = np.sqrt([2, 3, 5, 7, 11, 13, 17])
+# Each parameter takes one of those coordinates, and the last is kept spare for σ².
+MOST_PARAMETERS = 6
 _FEWEST_POINTS = 2**11
 _AMPLE_POINTS = 2**14
 _MOST_POINTS = 2**18
@@ -148,7 +150,7 @@ class Proposal:
 class Rule:
     """Enough weighted ``points``, and the ``accuracy`` of a probability that they give.
 
-    The first ``nodes`` of them are enough to average a mixture, to ``node_accuracy``.
+    The first ``node_count`` of them are enough to average a mixture, to ``node_accuracy``.
     """
 
     def __init__(self, blocks: Blocks) -> None:
@@ -172,13 +174,14 @@ class Rule:
         self.points, error = self._double(proposal, fewest)
         self.weights = special.softmax(self.points.log_weights)
         self.accuracy = max(error + lost, _BEST_ACCURACY)
+
         # The error of the first half of the points is known, so that is as many as can be needed.
         probes = self.points.probes()
         for count in (2**power for power in range(10, int(np.log2(len(probes))))):
             error = lattice_error(probes, self.points.log_weights, count, blur=1)
             if error < self._tolerance / 3:
                 break
-        self.nodes = count
+        self.node_count = count
         self.node_accuracy = max(error + lost, _BEST_ACCURACY)
 
     def _proposal(self, blocks: Blocks) -> Proposal:

@@ -9,8 +9,8 @@ That is a sum over a lattice, which for these smooth integrands is exact once it
 peak's width.
 """
 
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
@@ -41,6 +41,7 @@ from exactbayes._models.mixed.two_terms.plane import FURTHEST, NARROW, Plane
 # Above this many levels, absorbing the first term is most of the work.
 _MANY_LEVELS = 120
 _WIDEST_STEP = 0.4
+# The step of a finite difference, which need only give a lattice's spacing.
 _NUDGE = 1e-4
 
 
@@ -54,19 +55,21 @@ class TwoTerms(MixedAlgebra):
         self.in_basis = self._design.in_basis
         self.scaling, self._columns, rough = read_response(self._design, y)
         self._plane = Plane(self._columns, rough)
-        self._cost = self._columns.cost
+        self._effects_cost = self._columns.cost
         self.grid = self._plane.grid
 
     def tail_indices(self, below: Floats) -> Floats:
         design = self._design
+        other_is_below = below[design.order][::-1] > 0
         # A variance that contains the other drags it up too, unless that one happens to be small.
-        return (design.ranks / 2 + design.contains * (below[design.order][::-1] > 0))[design.order]
+        return (design.ranks / 2 + design.contains * other_is_below)[design.order]
 
     def log_quotient(self, above: Floats, below: Floats) -> Density:
         lines = QuotientLines(self._plane, above, below)
         return _tabulated(lines.log_density, lines.edges())
 
     def log_sum(self, weights: Floats) -> Density:
+        # The terms' part of the sum over σ² is a quotient, so it has lines of its own.
         lines = QuotientLines(self._plane, weights * [1, 1, 0], np.eye(3)[2])
         log_s2 = 2 * np.log(self.least_squares(self.grid).s)
         bounds = self.grid.quantiles(log_s2, np.array([1e-15, 1 - 1e-15]))
@@ -86,6 +89,7 @@ class TwoTerms(MixedAlgebra):
         jointly = (np.abs(in_basis[:, design.sum_only]) > least).any(axis=1)
         tail_index[jointly] = tail_index[jointly].clip(max=design.joint_rank)
 
+        # A new level adds its whole variance, and a known one has a mean and a variance of its own.
         on_new = np.array([weights * (codes < 0) for codes, weights in random])
         of_new = np.exp(grid.nodes) @ on_new**2
         known = [(np.maximum(codes, 0), weights * (codes >= 0)) for codes, weights in random]
@@ -102,14 +106,13 @@ class TwoTerms(MixedAlgebra):
     def _parameters(self, points: Floats) -> Floats:
         return self._design.coordinates.ratios(*points.T)[self._design.order].T
 
-    def _effects_at(self, points: Floats, beta: Floats, errors: Errors) -> list[Floats]:
+    def _effects_at(self, points: Floats, beta: Floats, errors: Errors) -> Floats:
         absorbed_first = Effects(self._columns, *points.T).of_all_levels(beta, errors)
-        return [absorbed_first[j] for j in self._design.order]
+        return np.hstack([absorbed_first[j] for j in self._design.order])
 
-    def _batches(self) -> list[Integers]:
+    def _batch_starts(self) -> Integers:
         """Take together the nodes that have the same x₁, and so share an eigendecomposition."""
-        x1 = self.grid.points[:, 0]
-        return np.split(np.arange(len(x1)), np.flatnonzero(np.diff(x1)) + 1)
+        return np.flatnonzero(np.diff(self.grid.points[:, 0])) + 1
 
     @cached_property
     def _effects(self) -> Effects:
@@ -117,21 +120,25 @@ class TwoTerms(MixedAlgebra):
 
     def _least_squares_at(self, points: Floats) -> LinearPosterior:
         x = np.minimum(points, FURTHEST)
-        products: Callable[[Floats, Floats], Floats] = self._exact_products
-        size = self._columns.first.size + self._design.p**2
         if self._design.ranks[0] > _MANY_LEVELS:
             # The plane's own values of x₁ are then close enough together to interpolate between.
-            edges = even_edges(x[:, 1].min(), x[:, 1].max() + 0.1, NARROW)
-            _, table = self._plane.absorbed.products(panel_points(edges).ravel())
-            products = partial(_interpolated, [self._plane.edges[0], edges], table)
-            size = table[..., 0, 0].size + table[0, 0].size
-        factor, estimate, squares = in_pieces(lambda piece: regress(products(*piece.T)), x, size)
-        return LinearPosterior(estimate[..., 0], factor, np.sqrt(squares[:, 0] / self.df), self.df)
+            edges = self._plane.edges[0], even_edges(x[:, 1].min(), x[:, 1].max() + 0.1, NARROW)
+            _, table = self._plane.absorbed.products(panel_points(edges[1]).ravel())
+            cost = table[..., 0, 0].size + table[0, 0].size
 
-    def _exact_products(self, x1: Floats, x2: Floats) -> Floats:
-        distinct, which = np.unique(x1, return_inverse=True)
-        absorbed = Absorbed(*(field[which] for field in self._columns.absorbed(distinct)))
-        return absorbed.products(x2[:, None])[1][:, 0]
+            def products_at(x1: Floats, x2: Floats) -> Floats:
+                return np.tensordot(plane_interpolation(edges, x1, x2), table)
+
+        else:
+            cost = self._columns.first.size + self._design.p**2
+
+            def products_at(x1: Floats, x2: Floats) -> Floats:
+                distinct, which = np.unique(x1, return_inverse=True)
+                absorbed = Absorbed(*(field[which] for field in self._columns.absorbed(distinct)))
+                return absorbed.products(x2[:, None])[1][:, 0]
+
+        factor, estimate, squares = in_pieces(lambda some: regress(products_at(*some.T)), x, cost)
+        return LinearPosterior(estimate[..., 0], factor, np.sqrt(squares[:, 0] / self.df), self.df)
 
 
 class QuotientLines:
@@ -139,7 +146,8 @@ class QuotientLines:
 
     Of the three variances, one is only above, one only below, and the middle one may be in both. A
     line is followed by w, the log ratio of two of them. The third, the line's pivot, is the one
-    that is alone on its side of the line's equation, and so can be solved for.
+    that is alone on its side of the line's equation, and so can be solved for. The attribute ``t``
+    has its value at each node of the plane's grid.
     """
 
     def __init__(self, plane: Plane, above: Floats, below: Floats, coarseness: float = 1) -> None:
@@ -149,10 +157,12 @@ class QuotientLines:
         self._coarseness = coarseness
         self._top = np.argmax(above * (below == 0))
         self._bottom = np.argmax(below * (above == 0))
+        # The three positions are 0, 1 and 2.
         middle = 3 - self._top - self._bottom
         self._middle = above[middle], below[middle]
         # The pivot changes where the middle variance changes sides, and the density has a corner.
         self._corner = np.log([above[middle] / below[middle]] if all(self._middle) else [])
+        # Variances are taken over σ², so the residual's log is a row of zeros.
         self._log_variances = np.pad(plane.grid.nodes.T, ((0, 1), (0, 0)))
         variances = np.exp(self._log_variances)
         self.t = np.log(above @ variances / (below @ variances))
@@ -168,13 +178,7 @@ class QuotientLines:
         For each there is the position of its line, the log of its part in the density of t, and a
         row with x₁ and x₂.
         """
-        pivots = self.pivots(t)
-        by_pivot = []
-        for pivot in np.unique(pivots):
-            w, step = self._lattice(pivot)
-            lines = np.flatnonzero(pivots == pivot)
-            in_box = partial(self._in_box, t, pivot, w, step)
-            by_pivot.append(in_pieces(in_box, lines, 2 * len(w)))
+        by_pivot = [self._points_with(pivot, t) for pivot in np.unique(self.pivots(t))]
         line, log_area, x = map(np.concatenate, zip(*by_pivot, strict=True))
         return line, log_area + self._plane.log_density(*x.T), x
 
@@ -187,7 +191,7 @@ class QuotientLines:
         return np.log(np.bincount(line, np.exp(logs), len(t)) + 1e-100)
 
     def points_and_s2(self, t: Floats) -> tuple[Integers, Floats, Floats]:
-        """Return the same with log(S/df) in place of the coordinates."""
+        """Return what `points` does, with log(S/df) in place of the coordinates."""
         line, logs, x = self.points(t)
         return line, logs, self._plane.log_s2(*x.T)
 
@@ -207,13 +211,24 @@ class QuotientLines:
         end = self._place(pivot, self.t + _NUDGE * in_t, w + _NUDGE * in_w)[:2]
         return np.hypot(*(np.subtract(end, start) / self._plane.steps[:, None])) / _NUDGE
 
-    def _lattice(self, pivot: int) -> tuple[Floats, float]:
-        """Return values of w, as close as the plane's own wherever it has mass, and their step."""
-        matter = (self.pivots(self.t) == pivot) & (self._plane.grid.weights > 1e-7)
-        fineness = np.nanmax(self.fineness(pivot, 0, 1)[matter], initial=1 / _WIDEST_STEP)
+    def _points_with(self, pivot: int, t: Floats) -> tuple[Integers, Floats, Floats]:
+        """Return the line, the log area and (x₁, x₂) of each point whose line has this pivot."""
+        # The values of w are as close as the plane's own nodes, wherever it has mass.
+        has_mass = (self.pivots(self.t) == pivot) & (self._plane.grid.weights > 1e-7)
+        fineness = np.nanmax(self.fineness(pivot, 0, 1)[has_mass], initial=1 / _WIDEST_STEP)
         step = self._coarseness / fineness
-        w = self._along(pivot)
-        return np.arange(w.min(), w.max() + step, step), step
+        at_nodes = self._along(pivot)
+        w = np.arange(at_nodes.min(), at_nodes.max() + step, step)
+
+        def in_box(lines: Integers) -> tuple[Integers, Floats, Floats]:
+            x1, x2, slope = self._place(pivot, t[lines, None], w)
+            inside = self._plane.holds(x1, x2)
+            x = np.array([x1[inside], x2[inside]])
+            # The Jacobian from (x₁, x₂) to the log ratios is Π(1 - exp(-x)).
+            area = step * slope[inside] * np.expm1(-x).prod(axis=0)
+            return lines.repeat(inside.sum(axis=1)), np.log(area), x.T
+
+        return in_pieces(in_box, np.flatnonzero(self.pivots(t) == pivot), 2 * len(w))
 
     def _place(self, pivot: int, t: Floats, w: Floats) -> tuple[Floats, Floats, Floats]:
         """Return x₁, x₂ and the size of the slope in t of the log of the pivot's variance."""
@@ -229,16 +244,6 @@ class QuotientLines:
         ratios = np.broadcast_arrays(*(variances[j] / variances[2] for j in design.order))
         return *design.coordinates.of_ratios(*ratios), odds * below / np.abs(balance)
 
-    def _in_box(
-        self, t: Floats, pivot: int, w: Floats, step: float, lines: Integers
-    ) -> tuple[Integers, Floats, Floats]:
-        x1, x2, slope = self._place(pivot, t[lines, None], w)
-        inside = self._plane.holds(x1, x2)
-        x = np.array([x1[inside], x2[inside]])
-        # The Jacobian from (x₁, x₂) to the log ratios is Π(1 - exp(-x)).
-        area = step * slope[inside] * np.expm1(-x).prod(axis=0)
-        return lines.repeat(inside.sum(axis=1)), np.log(area), x.T
-
 
 def _tabulated(log_density: LogDensity, edges: Floats) -> Density:
     """Hold as polynomials a log density that is costly, and is not known in its furthest tails."""
@@ -249,7 +254,3 @@ def _tabulated(log_density: LogDensity, edges: Floats) -> Density:
 def plane_interpolation(edges: Sequence[Floats], x1: Floats, x2: Floats) -> Floats:
     """Return, for each point, its weights on a table of values at the points of these panels."""
     return interpolation(edges[0], x1)[:, :, None] * interpolation(edges[1], x2)[:, None]
-
-
-def _interpolated(edges: Sequence[Floats], table: Floats, x1: Floats, x2: Floats) -> Floats:
-    return np.tensordot(plane_interpolation(edges, x1, x2), table)

@@ -35,12 +35,14 @@ from exactbayes._posteriors.display import About
 
 _LARGEST_RATIO = 1e10
 _VALUES_AT_ONCE = 1_000_000
+# So many experiments are averaged to place the points, out to this fall in the log density.
 _PILOTS = 40
 _PILOT_DEPTH = 30.0
 # A term of lower rank than this can seem to have no variance at all.
 _LOW_RANK = 20
 # No experiment's posterior has mass to speak of this far above the truth.
 _REACH = 22.0
+# The lines' points are this many times as far apart as a fit's, since four digits are enough.
 _COARSENESS = 2.2
 _WIDEST_PANEL = 10.0
 
@@ -145,6 +147,7 @@ class Experiments:
         highest = np.add(design.coordinates.of_ratios(*self._ratios), _REACH)
         plane.box[1] = np.minimum(plane.box[1], highest)
 
+        # Lines on either side of the true one, and at their points all of the density but S.
         lines = QuotientLines(plane, odds.above, odds.below, _COARSENESS)
         width = np.ptp(plane.grid.quantiles(lines.t, np.array([0.2, 0.8]))) / 2
         ends = lines.t.min(), lines.t.max()
@@ -152,12 +155,16 @@ class Experiments:
         line, logs, x = lines.points(t)
         self._log_factor = logs + design.df / 2 * plane.log_s2(*x.T)
         self._weights = spacing[line] * [t[line] < truth, np.ones(len(line))]
+
+        # The small table on which each experiment's S is found, and from it those points.
         x = np.minimum(x.T, FURTHEST)
         edges = [even_edges(side.min(), side.max(), _WIDEST_PANEL) for side in x]
         self._points = [panel_points(side).ravel() for side in edges]
         self._interpolation = plane_interpolation(edges, *x)
-        table = len(self._points[0]) * (len(self._points[1]) + len(pilot.first)) * (design.p + 1)
-        self.batch = 8 + _VALUES_AT_ONCE // (len(line) + table + len(pilot.rest))
+        table_cost = (
+            len(self._points[0]) * (len(self._points[1]) + len(pilot.first)) * (design.p + 1)
+        )
+        self.batch = 8 + _VALUES_AT_ONCE // (len(line) + table_cost + len(pilot.rest))
 
     def responses(self, samples: int, rng: Generator) -> Floats:
         """Draw one response to a column, with a residual variance of one."""

@@ -18,6 +18,7 @@ from exactbayes._models.mixed.algebra import (
     Span,
     effects_matrix,
     inseparable,
+    level_sizes,
     no_residual,
     null_and_rest,
     orthonormal_basis,
@@ -41,14 +42,16 @@ class Layout:
 
     If each level of the first meets one level of the second, as with nested groups and slopes, C is
     diagonal. Otherwise the terms are ``crossed``. As θ₁ grows, C falls to the limit that it has
-    when the first term is fixed, whose eigenvalues are ``limit_values``.
+    when the first term is fixed, whose eigenvalues are ``limit_values``:
+
+        C = limit + overlap' diag(n/(1 + nθ₁)) overlap,    n being the first term's ``sizes``.
     """
 
     def __init__(self, first: RandomTerm, second: RandomTerm) -> None:
         z1 = effects_matrix(first)
         z2 = effects_matrix(second)
         self.matrices = z1, z2
-        self.sizes = [(z * z).sum(axis=0) for z in self.matrices]
+        self.sizes = level_sizes(first), level_sizes(second)
         meetings = (z1.T @ z2).tocsr()
         self.crossed = np.diff(meetings.indptr).max() > 1
         if self.crossed and len(second.levels) > _MOST_CROSSED_LEVELS:
@@ -63,6 +66,7 @@ class Layout:
         self.distinctness = 1 - (meetings.data @ meetings.data / lengths) ** 2
         # Row i holds the coefficients of Z₂ regressed on column i of Z₁.
         self.overlap = (sparse.diags_array(reciprocal(self.sizes[0])) @ meetings).tocsr()
+        # Rounding must not turn a zero eigenvalue of the limit into a degree of freedom.
         self._limit_vectors = None
         if self.crossed:
             self._limit = np.diag(self.sizes[1]) - self._weighted_square(self.sizes[0])
@@ -73,11 +77,21 @@ class Layout:
             rounding = 1e-20 * self.sizes[1]
         self.limit_values = np.where(values > rounding, values, 0)
 
-    def complement(self, weights: Floats) -> Floats:
-        """Return C, or its diagonal if that is all, for each row of weights n / (1 + nθ₁)."""
-        if self.crossed:
-            return self._limit + self._weighted_square(weights[:, None])
-        return self.limit_values + weights @ self.overlap**2
+    def eigendecomposition(self, weights: Floats) -> tuple[Floats, Floats | None]:
+        """Return C's eigenvalues for each row of n/(1 + nθ₁), and its vectors if crossed."""
+        if not self.crossed:
+            return self.limit_values + weights @ self.overlap**2, None
+        values, vectors = np.linalg.eigh(self._limit + self._weighted_square(weights[:, None]))
+        # Eigenvalues that fall to zero with 1/θ₁ would be lost in the rounding of the others. So
+        # they are found again, from C on their own few vectors.
+        if falling := np.count_nonzero(self.limit_values == 0):
+            few = vectors[..., :falling]
+            shared = np.sqrt(weights)[..., None] * times_stack(self.overlap, few)
+            rows = np.concatenate([shared, self.within_first(few)], axis=1)
+            small, rotation = np.linalg.eigh(rows.mT @ rows)
+            values[:, :falling] = np.maximum(small, 0)
+            vectors[..., :falling] = few @ rotation
+        return values, vectors
 
     def within_first(self, second: Floats) -> Floats:
         """Return rows with the sums of products of what Z₁ cannot fit of ``Z₂ @ second``."""
@@ -95,6 +109,7 @@ class Layout:
         return Parts(rough.first + first, rough.second + second, rest)
 
     def _split(self, columns: Floats) -> Parts:
+        """Take out Z₁, regress what is left on what is left of Z₂, and put Z₁'s part right."""
         z1, z2 = self.matrices
         first = self.means(0, columns)
         deviations = columns - z1 @ first
@@ -106,6 +121,7 @@ class Layout:
     def _weighted_square(self, weights: Floats) -> Floats:
         """Return ``overlap.T @ diag(weights) @ overlap``, for one row of weights or a stack."""
         rows, columns = self.overlap.shape
+        # A dense product is quicker unless the matrix is both large and nearly empty.
         if rows * columns < max(50_000, 20 * self.overlap.nnz):
             dense = self.overlap.toarray()
             return (dense.T * weights) @ dense
@@ -127,10 +143,12 @@ class Coordinates:
         self.largest = layout.sizes[0].max()
         self._constant = layout.sizes[1].max()
         self._falling = 0.0
+        # Only where C shrinks a good deal, as when the terms are nested or nearly so.
         if contained or layout.limit_values.max() < self._constant / 4:
-            size = abs(layout.overlap)
             self._constant = 0.0 if contained else layout.limit_values.max()
-            self._falling = self.largest * (size.T @ size.sum(axis=1)).max()
+            # No eigenvalue of overlap' overlap exceeds its largest sum along a row (Gershgorin).
+            overlap = abs(layout.overlap)
+            self._falling = self.largest * (overlap.T @ overlap.sum(axis=1)).max()
 
     def scale(self, x1: Floats) -> Floats:
         return self._constant + self._falling * np.exp(-x1)
@@ -147,15 +165,18 @@ class Coordinates:
 
     def of_ratios(self, first: Floats, second: Floats) -> Pair:
         grown = self.largest * first
+        # This is `scale` without its exponential, which the lines of a quotient would wait for.
         return np.log1p(grown), np.log1p(second * (self._constant + self._falling / (1 + grown)))
 
 
 class TwoTermDesign:
     """Two terms in the order of absorption, and a basis for X that suits them.
 
-    ``order`` takes the formula's order to that one, and back. Each column of the basis lies in the
-    span of one term, of both, of their sum or of none, so it keeps a scale of its own in X'V⁻¹X,
-    which stays well conditioned however large the ratios are.
+    ``terms`` and ``spans`` are in the formula's order; ``layout``, ``parts``, ``ranks`` and
+    ``contains`` are in that of absorption. Indexing by ``order`` takes either to the other.
+
+    Each column of the basis lies in the span of one term, of both, of their sum or of none, so it
+    keeps a scale of its own in X'V⁻¹X, which stays well conditioned however large the ratios are.
     """
 
     def __init__(self, design: Design, terms: Sequence[RandomTerm]) -> None:
@@ -166,8 +187,9 @@ class TwoTermDesign:
         self.in_orthonormal = orthonormal_basis(design).in_basis
         orthonormal = self.in_orthonormal(design.matrix)
         self.spans = [Span(term, orthonormal) for term in terms]
-        sizes = [(len(term.levels), not term.slope) for term in terms]
-        order = [0, 1] if sizes[0] >= sizes[1] else [1, 0]
+        # The term with more levels is absorbed, and of equals the intercept.
+        claims = [(len(term.levels), not term.slope) for term in terms]
+        order = [0, 1] if claims[0] >= claims[1] else [1, 0]
         # With X's help the smaller term can contain the larger, and must then take its place.
         for self.order in (order, order[::-1]):
             self.layout = Layout(*(terms[j] for j in self.order))
@@ -182,14 +204,18 @@ class TwoTermDesign:
         return self.in_orthonormal(rows) @ self._rotation
 
     def _adapt_basis(self, orthonormal: Floats, first: Span, second: Span) -> None:
+        """Rotate the columns so that each is of one kind, and count the degrees of freedom."""
+        # Directions that the two terms together can fit, and of those, which either can alone.
         parts = self.layout.split(orthonormal)
         in_sum, free = null_and_rest(np.linalg.qr(parts.rest, mode="r"), np.eye(self.p))
         in_both, first_only = null_and_rest(second.outside, first.shared)
         second_only, _ = null_and_rest(in_both.T, second.shared)
         sum_only, _ = null_and_rest(np.hstack([first.shared, second_only]).T, in_sum)
+
+        # The new columns, and a mask for each kind. What either can fit goes to the second term.
         kinds = [first_only, np.hstack([in_both, second_only]), sum_only, free]
-        kind = np.repeat(np.arange(4), [columns.shape[1] for columns in kinds])
-        in_first, in_second, self.sum_only, self.free = kind == np.arange(4)[:, None]
+        masks = np.eye(4, dtype=bool).repeat([columns.shape[1] for columns in kinds], axis=1)
+        in_first, in_second, self.sum_only, self.free = masks
         in_neither = self.sum_only | self.free
         self._rotation = rotation = np.hstack(kinds)
         self.basis = orthonormal @ rotation
@@ -199,6 +225,8 @@ class TwoTermDesign:
             second.level_means @ (rotation * in_second) + parts.second @ (rotation * in_neither),
             parts.rest @ (rotation * self.free),
         )
+
+        # The degrees of freedom that X leaves to each term alone, to both, and to the residual.
         self.ranks = np.array([first.rank, second.rank])
         levels = np.count_nonzero(self.layout.sizes[0]) + np.count_nonzero(self.layout.limit_values)
         self.joint_rank = levels - in_sum.shape[1]
@@ -228,3 +256,10 @@ def on_axes(vectors: Floats | None, columns: Floats) -> Floats:
 def off_axes(vectors: Floats | None, columns: Floats) -> Floats:
     """Undo `on_axes`."""
     return columns if vectors is None else vectors @ columns
+
+
+def times_stack(matrix: sparse.sparray, stack: Floats) -> Floats:
+    """Multiply each of a stack of dense matrices by a sparse one."""
+    count, rows, columns = stack.shape
+    product = matrix @ stack.swapaxes(0, 1).reshape(rows, count * columns)
+    return product.reshape(-1, count, columns).swapaxes(0, 1)

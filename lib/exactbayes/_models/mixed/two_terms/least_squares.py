@@ -8,7 +8,6 @@ with a row b for each eigenvalue λ. All of it is sums of squares, so nothing ca
 large.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,24 +19,24 @@ from exactbayes._models.linear.algebra import Errors, Random, Scaling
 from exactbayes._models.linear.one_effect import less_fit, reciprocal, shrunken
 from exactbayes._models.mixed.algebra import exact_fit
 from exactbayes._models.mixed.two_terms.design import (
-    Layout,
     Parts,
     TwoTermDesign,
     off_axes,
     on_axes,
+    times_stack,
 )
 
 # At a coordinate past this, a poor first fit would cancel, so it is made again there.
-_LARGE = 12.0
+_REFIT_BEYOND = 12.0
 # At one past this, the residuals are mere rounding beside the effects.
-_LARGEST = 38.0
+_EXACT_BEYOND = 38.0
 
 
 class Absorbed(NamedTuple):
     """The model with its first term absorbed, at each of several values of x₁, one to a row.
 
-    ``between`` holds the rows b, ``values`` the λ, and ``log_det`` is that of V₁. The eigenvectors
-    are kept only if they are asked for.
+    ``between`` holds the rows b, ``values`` the λ, and ``log_det`` is that of V₁. ``scale`` takes
+    x₂ to θ₂, as in `Coordinates`. The eigenvectors are kept only if they are asked for.
     """
 
     scale: Floats
@@ -50,13 +49,14 @@ class Absorbed(NamedTuple):
     def products(self, x2: Floats) -> Pair:
         """Return log(det V / det V₁) and the columns' products, for each x₁ and each x₂.
 
-        The x₂ are one row for all, or a row for each x₁.
+        The x₂ are one row for all, or a row for each x₁. Products are laid out as by `_products`.
         """
         count, levels, _ = self.between.shape
         p = self.within.shape[1] - 1
         ratios = np.expm1(x2) / self.scale[:, None]
         log_det = np.zeros(ratios.shape)
         total = np.repeat(self.within.reshape(count, 1, -1), ratios.shape[1], axis=1)
+        # The sum over the eigenvalues is taken a few at a time, to bound memory.
         length = at_once(self.within.size + ratios.size)
         for start in range(0, levels, length):
             rows = self.between[:, start : start + length]
@@ -82,26 +82,31 @@ class Columns:
 
     def absorbed(self, x1: Floats, keep_vectors: bool = False) -> Absorbed:
         """Absorb the first term at each of these coordinates."""
-        return Absorbed(*in_pieces(partial(self._absorbed, keep_vectors), x1, self.cost))
-
-    def _absorbed(self, keep_vectors: bool, x1: Floats) -> tuple[Floats, ...]:
-        """Return the fields of `Absorbed`. Given θ₁, a level of n rows counts as n/(1 + nθ₁)."""
         layout = self.design.layout
+        coordinates = self.design.coordinates
         p = self.design.p
-        grown = np.outer(self.design.coordinates.first_ratio(x1), layout.sizes[0])
-        weights = layout.sizes[0] / (1 + grown)
-        values, vectors = _eigendecomposition(layout, weights)
-        # What the second term, if fixed, takes over from the first now that the first is random.
-        totals = _times(layout.overlap.T, weights[..., None] * self.first)
-        taken_on_axes = reciprocal(values)[..., None] * on_axes(vectors, totals)
-        taken = off_axes(vectors, taken_on_axes)
-        left = np.sqrt(weights)[..., None] * (self.first - _times(layout.overlap, taken))
-        within = self._rest + _products(left, p) + _products(layout.within_first(taken), p)
-        between = np.sqrt(values)[..., None] * (on_axes(vectors, self.second) + taken_on_axes)
-        if vectors is None or not keep_vectors:
-            vectors = np.empty((len(x1), 0, 0))
-        log_det = np.log1p(grown).sum(axis=1)
-        return self.design.coordinates.scale(x1), log_det, values, within, between, vectors
+
+        def absorb(x1: Floats) -> tuple[Floats, ...]:
+            # Given θ₁, a level of n rows counts as n/(1 + nθ₁).
+            grown = np.outer(coordinates.first_ratio(x1), layout.sizes[0])
+            weights = layout.sizes[0] / (1 + grown)
+            values, vectors = layout.eigendecomposition(weights)
+
+            # What the second term, if fixed, takes over from the first now that that is random.
+            totals = times_stack(layout.overlap.T, weights[..., None] * self.first)
+            taken_on_axes = reciprocal(values)[..., None] * on_axes(vectors, totals)
+            taken = off_axes(vectors, taken_on_axes)
+
+            # What it still cannot fit counts in full at every θ₂, and the rest is discounted.
+            left = np.sqrt(weights)[..., None] * (self.first - times_stack(layout.overlap, taken))
+            within = self._rest + _products(left, p) + _products(layout.within_first(taken), p)
+            between = np.sqrt(values)[..., None] * (on_axes(vectors, self.second) + taken_on_axes)
+            if vectors is None or not keep_vectors:
+                vectors = np.empty((len(x1), 0, 0))
+            log_det = np.log1p(grown).sum(axis=1)
+            return coordinates.scale(x1), log_det, values, within, between, vectors
+
+        return Absorbed(*in_pieces(absorb, x1, self.cost))
 
 
 class Regressed(NamedTuple):
@@ -129,18 +134,22 @@ def read_response(design: TwoTermDesign, y: Floats) -> tuple[Scaling, Columns, F
     free = design.parts.rest[:, design.free]
     start[design.free] = free.T @ parts.rest / (free * free).sum(axis=0)[:, None]
     parts = _less_fit(design, parts, start)
+
+    # Residuals no larger than the rounding in y and in that fit are none at all.
     remainder = np.linalg.norm(parts.rest)
     size = 2 * abs(centre) + 8 * spread * (1 + np.abs(start).sum())
     if remainder * spread <= EPSILON * np.sqrt(len(y)) * size:
         raise exact_fit(design.terms)
     rough = rough_estimate(design, parts)
-    if rough.max() > _LARGEST:
+    if rough.max() > _EXACT_BEYOND:
         raise exact_fit(design.terms)
-    if rough.max() > _LARGE:
+    if rough.max() > _REFIT_BEYOND:
         _, products = Columns(design, parts).absorbed(rough[:1]).products(rough[1:])
         better = regress(products).estimate[0, 0]
         start += better
         parts = _less_fit(design, parts, better)
+
+    # The unit is the residual standard deviation when both terms are fixed.
     unit = remainder / np.sqrt(design.within_df)
     columns = Columns(design, Parts(*(part / unit for part in parts)))
     return Scaling(centre, spread * unit, start[:, 0] / unit), columns, rough
@@ -151,6 +160,7 @@ def rough_estimate(design: TwoTermDesign, parts: Parts) -> Floats:
     layout = design.layout
     variance = np.mean(parts.rest**2) * len(parts.rest) / design.within_df
     fitted = layout.matrices[0] @ parts.first + layout.matrices[1] @ parts.second
+    # Where the first term contains the second, it has taken the second's effects too.
     means = layout.means(1, fitted)
     first = layout.sizes[0].max() * np.mean(parts.first**2)
     second = layout.sizes[1].max() * max(np.mean(means**2), np.mean(parts.second**2))
@@ -194,6 +204,8 @@ class Effects:
         on_data = np.empty((len(self._second_ratios), *means.shape))
         variance = np.empty(on_data.shape[:2])
         for line, nodes in enumerate(self._lines):
+            # An effect of the first term keeps a share of its level's mean, less that share of the
+            # second term's effects in it. So the sum has these loadings on the independent ones.
             first_variance = self._first_ratios[line] / (1 + self._first_ratios[line] * sizes)
             kept = (on_first * sizes * first_variance)[:, None]
             if layout.crossed:
@@ -233,34 +245,14 @@ def _less_fit(design: TwoTermDesign, parts: Parts, coefficients: Floats) -> Part
     )
 
 
-def _eigendecomposition(layout: Layout, weights: Floats) -> tuple[Floats, Floats | None]:
-    """Return the eigenvalues of C for each row of weights, and its eigenvectors if crossed."""
-    if not layout.crossed:
-        return layout.complement(weights), None
-    values, vectors = np.linalg.eigh(layout.complement(weights))
-    # Eigenvalues that fall to zero with 1/θ₁ would be lost in the rounding of the others.
-    falling = np.count_nonzero(layout.limit_values == 0)
-    if falling:
-        few = vectors[..., :falling]
-        shared = np.sqrt(weights)[..., None] * _times(layout.overlap, few)
-        rows = np.concatenate([shared, layout.within_first(few)], axis=1)
-        small, rotation = np.linalg.eigh(rows.mT @ rows)
-        values[:, :falling] = np.maximum(small, 0)
-        vectors[..., :falling] = few @ rotation
-    return values, vectors
-
-
 def _products(rows: Floats, p: int) -> Floats:
-    """Return the first p columns' products with every column, over a row of all their squares."""
+    """Return the first p columns' products with every column, over a row of all their squares.
+
+    With one response that is all of (X y)'(X y) that `regress` needs. With many, it leaves out the
+    products of one response with another.
+    """
     squares = np.einsum("...ij,...ij->...j", rows, rows)[..., None, :]
     # Over a single row, a broadcast is much quicker than a product of matrices.
     multiply = np.multiply if rows.shape[-2] == 1 else np.matmul
     with_basis = multiply(rows.mT[..., :p, :], rows)
     return np.concatenate([with_basis, squares], axis=-2)
-
-
-def _times(matrix: sparse.sparray, stack: Floats) -> Floats:
-    """Multiply each of a stack of dense matrices by a sparse one."""
-    count, rows, columns = stack.shape
-    product = matrix @ stack.swapaxes(0, 1).reshape(rows, count * columns)
-    return product.reshape(-1, count, columns).swapaxes(0, 1)

@@ -33,6 +33,8 @@ NARROW = 3.6
 _LEAST_WIDTH = 0.4
 _TOLERANCE = 2e-7
 _SCAN_POINTS = 41
+# A lattice must resolve the density wherever its log is within this of the peak.
+_BULK_DEPTH = 8
 # Draws come from rectangles that divide each side of the box into this many parts.
 _DIVISIONS = 200
 
@@ -50,10 +52,13 @@ class Plane:
         self.design = columns.design
         self._columns = columns
         self._depth = depth
+        # Far out the density falls like exp(-decay · x) in each coordinate.
         self._decay = self.design.ranks / 2
         self._absorbed: dict[Interval, Absorbed] = {}
+        # Each round of `_finer` sets the tables, the box and the peak, and the last round's stand.
         first_edges = [even_edges(0, end, NARROW) for end in rough]
         self.edges, _ = refine(partial(map, self._cell), first_edges, self._finer)
+        # The first term absorbed at the table's own x₁, which least squares can use again.
         kept = [self._absorbed[panel] for panel in pairwise(self.edges[0])]
         self.absorbed = Absorbed(*map(np.concatenate, zip(*kept, strict=True)))
         del self._absorbed
@@ -70,7 +75,7 @@ class Plane:
     @cached_property
     def steps(self) -> Floats:
         """The spacing in each coordinate at which a sum over a lattice equals the integral."""
-        low, high = self._survey(8)[0]
+        low, high = self._survey(_BULK_DEPTH)[0]
         axes = np.linspace(low, high, _SCAN_POINTS).T
         logs = self._on_lattice(*axes)
         log_s2 = self.log_s2.on_lattice(*axes)
@@ -80,8 +85,9 @@ class Plane:
             # The peak is sharper when σ² is given, as in effect it is in some averages.
             sharpening = self.design.df / 8 * (log_s2[2:] - log_s2[:-2]) ** 2
             differences = np.abs(np.diff(logs, 2, axis=0)) + sharpening
-            matter = logs[1:-1] > self._peak - 8
-            curvature = differences[matter].max(initial=0) / (width / (_SCAN_POINTS - 1)) ** 2
+            in_bulk = logs[1:-1] > self._peak - _BULK_DEPTH
+            curvature = differences[in_bulk].max(initial=0) / (width / (_SCAN_POINTS - 1)) ** 2
+            # A step of 0.85 standard deviations sums a normal curve to about 12 digits.
             steps.append(min(0.85 / np.sqrt(curvature + 3), width / 6))
             logs = logs.T
             log_s2 = log_s2.T
@@ -121,16 +127,16 @@ class Plane:
         panel = x1[0], x1[-1]
         if panel not in self._absorbed:
             self._absorbed[panel] = self._columns.absorbed(x1)
-        # D is the sum of these two, and the first depends on x₁ alone.
-        first = self._absorbed[panel].log_det
-        rest, products = self._absorbed[panel].products(x2)
+        absorbed = self._absorbed[panel]
+        # D is log det V₁, which depends on x₁ alone, plus the rest.
+        rest, products = absorbed.products(x2)
         factor, _, squares = regress(products)
         rest -= 2 * np.log(np.linalg.diagonal(factor)).sum(axis=-1)
         # The worst factor by which rounding in X'V⁻¹X is magnified.
         condition = (np.linalg.diagonal(products[..., :-1, :])[..., None] * factor**2).max()
-        log_prior, errors = self._log_prior(x1, x2, first, rest, condition)
+        log_prior, errors = self._log_prior(x1, x2, absorbed.log_det, rest, condition)
         log_s2 = np.log(squares.mean(axis=2) / self.design.df)
-        logs = -(first[:, None] + rest + self.design.df * log_s2) / 2
+        logs = -(absorbed.log_det[:, None] + rest + self.design.df * log_s2) / 2
         errors += [roughness(logs, 0).max(), roughness(logs, 1).max()]
         return np.array(np.broadcast_arrays(log_prior + logs, log_s2, *errors))
 
@@ -143,36 +149,39 @@ class Plane:
         # A cell far below the peak may be less exact, by the cube root of its density.
         importance = np.exp(np.minimum(heights - self._peak, 0) / 3)
         return [
-            self._refined(edges[j], errors[j][:, 0, :, 0] * importance > _TOLERANCE, j)
+            self._next_edges(edges[j], errors[j][:, 0, :, 0] * importance > _TOLERANCE, j)
             for j in range(2)
         ]
 
     def _log_prior(
-        self, x1: Floats, x2: Floats, first: Floats, rest: Floats, condition: float
+        self, x1: Floats, x2: Floats, log_det_v1: Floats, rest: Floats, condition: float
     ) -> Pair:
         """Return the log prior density on a cell, and its error from each direction.
 
-        D is ``first``, a function of x₁ alone, plus ``rest``. Errors that are only rounding are
-        left out, since a narrower cell would make them worse.
+        The prior is that of (x₁, x₂), in which x₁ runs down a cell and x₂ across it. D is
+        ``log_det_v1`` plus ``rest``. Errors that are only rounding are left out, since a narrower
+        cell would make them worse.
         """
         df = self.design.df
         widths = np.ptp([x1, x2], axis=1)
         down = DERIVATIVE.T / widths[0]
         across = DERIVATIVE / widths[1]
         # Differences are taken first, and the parts kept apart, as a derivative magnifies rounding.
-        rise_down = (first - first[0])[:, None] + (rest - rest[0])
+        rise_down = (log_det_v1 - log_det_v1[0])[:, None] + (rest - rest[0])
         rise_across = rest - rest[:, :1]
         d1 = down @ rise_down
         d2 = rise_across @ across
+
         # The terms beside the second derivatives undo the curvature of θ as a function of x.
         falling = self.design.coordinates.falling_share(x1)[:, None]
         t11 = d1 - down @ d1 + 2 * np.expm1(-x2) * falling * (1 - falling) * d2 - d1 * d1 / df
         t12 = falling * d2 - down @ d2 - d1 * d2 / df
         t22 = d2 - d2 @ across - d2 * d2 / df
+        # Where the terms can hardly be told apart, rounding could make this negative.
         determinant = np.maximum(t11 * t22 - t12 * t12, EPSILON * np.abs(t11 * t22) + 1e-30)
         log_prior = np.log(determinant) / 2
 
-        rounding = 20 * EPSILON * (np.abs(rest).max() + condition + np.array([first.max(), 0]))
+        rounding = 20 * EPSILON * (np.abs(rest).max() + condition + np.array([log_det_v1.max(), 0]))
         errors = []
         for j, (rise, other) in enumerate([(rise_down, t22), (rise_across, t11)]):
             # How much an error in D is magnified in the log prior.
@@ -188,6 +197,7 @@ class Plane:
         heights = self._log_density.values.max(axis=(1, 3))
         ends = np.array([side[-1] for side in edges])
         box = np.array([np.zeros(2), ends + (ends == FURTHEST) * depth / self._decay])
+        # The box shrinks to what the scan finds, until that fills over half of each side.
         while True:
             axes = np.linspace(box[0], box[1], _SCAN_POINTS).T
             logs = self._on_lattice(*axes)
@@ -199,11 +209,12 @@ class Plane:
             if (np.diff(corners, axis=0) > _SCAN_POINTS / 2).all():
                 return box, logs.max(), heights
 
-    def _refined(self, edges: Floats, coarse: Booleans, j: int) -> Floats:
+    def _next_edges(self, edges: Floats, coarse: Booleans, j: int) -> Floats:
         """Halve the panels of coarse cells; if the box touches the end, add ever wider ones."""
         edges = halved(edges, coarse.any(axis=1 - j) & (np.diff(edges) > _LEAST_WIDTH))
         if self.box[1, j] < edges[-1] or edges[-1] == FURTHEST:
             return edges
+        # Go as far as the power law needs, to fall from the highest point on that end to the depth.
         along = np.linspace(self.box[0], self.box[1], _SCAN_POINTS)
         along[:, j] = edges[-1]
         reach = (self.log_density(*along.T).max() + self._depth) / self._decay[j]

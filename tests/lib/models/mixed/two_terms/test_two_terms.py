@@ -202,5 +202,5 @@ def test_too_many_crossed_levels_are_refused():
 
 def test_too_many_coefficients_are_refused():
     table = random_table(9, 1000).assign(c=np.arange(1000) % 101)
-    with pytest.raises(ValueError, match="at most 100 coefficients, and this has 101"):
+    with pytest.raises(ValueError, match=r"101 coefficients .* limits are 100 coef"):
         eb.fit("y ~ C(c) + (1|a) + (1|b)", table)
