@@ -192,7 +192,8 @@ class OneEffect(Algebra):
     def _fewest_rows(self) -> Pair:
         """Each row's 1/n, and the rows of the triangles that stand for the groups of each size."""
         by_size = np.split(self._heaviest_first, self._starts[1:])
-        triangles: Any = [np.linalg.qr(means, mode="r") for means in by_size]
+        # Thousands of studies may each have a size of its own, and one row needs no QR.
+        triangles: Any = [np.linalg.qr(m, mode="r") if len(m) > 1 else m for m in by_size]
         return self._variances.repeat([*map(len, triangles)]), np.vstack(triangles)
 
     def _from_rows(self, ratio: Floats) -> Any:
