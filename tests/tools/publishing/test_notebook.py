@@ -85,9 +85,10 @@ def assert_numbered_alike(site):
     assert numbered
     for page in {target.page for target in numbered.values() if target.page[:2].isdigit()}:
         html = BeautifulSoup((site / "chapters" / f"{page}.html").read_text(), "html.parser")
+        places = {element["id"]: element for element in html.find_all(id=True)}
         for label, target in numbered.items():
             if target.page == page:
-                place = html.find(id=f"equation-{label}" if target.kind == "equation" else label)
+                place = places[f"equation-{label}" if target.kind == "equation" else label]
                 assert place.select_one(".caption-number, .eqno").text.strip(" #") == target.name
 
 
