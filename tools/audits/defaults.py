@@ -30,7 +30,6 @@ STATED = {
     ("recipe_regression", "without"): 0.92,
     ("recipe_within", "terms"): 0.91,
     ("recipe_nested", "variance"): 0.90,
-    ("recipe_nested", "unstretched"): 0.66,
 }
 Outcomes = dict[str, bool]
 CASES: dict[Callable[[Generator], Outcomes], int] = {}
@@ -357,8 +356,8 @@ def recipe_nested(rng: Generator) -> Outcomes:
     """Which level varies most, in 24 assays of five batches, when the batches do not differ?"""
     d = CASKS.assign(y=vary(rng, CASKS, {"batch cask": 2}))
     page = follow("nested", d, y="y", outer="batch", inner="cask")
-    found = [*page.reported, page.fit.variances["batch:cask"], page.fit.shares["batch:cask"]]
-    return each_covers(found, outer=0, inner=0.8, residual=0.2, variance=4, unstretched=0.8)
+    found = [*page.reported, page.fit.variances["batch:cask"]]
+    return each_covers(found, outer=0, inner=0.8, residual=0.2, variance=4)
 
 
 RATINGS = layout(4, s=range(9), r="abc")

@@ -1,8 +1,10 @@
 """Any linear model from a formula, or a mixed one from columns, by the algebra that it needs."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
+from exactbayes._inputs.arrays import Floats
 from exactbayes._inputs.columns import Column, NanPolicy, labels, numbers
 from exactbayes._inputs.design import Design, RandomTerm, read_design, read_formula
 from exactbayes._models.linear.model import design_notes
@@ -210,24 +212,27 @@ def _fit_mixed(
     model: str,
 ) -> VarianceComponents:
     """Return the result for these random terms, under the heading ``model``."""
-    algebra: MixedAlgebra
+    kept = response._replace(values=response.values.copy())
+    algebra = _mixed_algebra(design, kept.values, terms, prior)
+    notes = (*design_notes(design, response), *_far_origins(terms))
+    about = About(model, algebra.prior_name, len(design.matrix), design.left_out, notes)
+    return VarianceComponents(design, kept, terms, algebra, about=about)
+
+
+def _mixed_algebra(
+    design: Design, y: Floats, terms: Sequence[RandomTerm], prior: RatioPriorChoice | None
+) -> MixedAlgebra:
     if len(terms) == 1 and not terms[0].slope:
-        algebra = OneTerm(
-            design, response.values, terms, "one-at-a-time" if prior is None else prior
-        )
-    elif prior is not None and str(prior) != "restricted":
+        return OneTerm(design, y, terms, "one-at-a-time" if prior is None else prior)
+    if prior is not None and str(prior) != "restricted":
         raise ValueError(
             f"With these random terms the only prior is 'restricted', not {prior!r}: Kang's priors "
             "are for one random intercept. Leave the prior out."
         )
-    elif len(terms) == 2 and not len(correlated_pairs(terms)):
-        algebra = TwoTerms(design, response.values, terms)
-    else:
-        algebra = GeneralTerms(design, response.values, terms)
-    notes = (*design_notes(design, response), *_far_origins(terms))
-    about = About(model, algebra.prior_name, len(design.matrix), design.left_out, notes)
-    kept = response._replace(values=response.values.copy())
-    return VarianceComponents(design, kept, terms, algebra, about=about)
+    independent_pair = len(terms) == 2 and not len(correlated_pairs(terms))
+    algebra = (TwoTerms if independent_pair else GeneralTerms)(design, y, terms)
+    algebra.refit = partial(_mixed_algebra, design, y, prior="restricted")
+    return algebra
 
 
 def _far_origins(terms: Sequence[RandomTerm]) -> Iterator[str]:

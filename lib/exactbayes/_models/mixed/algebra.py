@@ -4,7 +4,7 @@ Variances are listed in the formula's order, with the residual's last (Chapters 
 """
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import permutations
 from typing import Any, NamedTuple
@@ -44,6 +44,8 @@ class MixedAlgebra(Algebra):
 
     prior_name = "restricted reference"
     terms: Sequence[RandomTerm]
+    # Fits the same rows with other terms. A model of one intercept has no need of it.
+    refit: Callable[[Sequence[RandomTerm]], "MixedAlgebra"]
 
     @abstractmethod
     def log_sum(self, weights: Floats) -> Density:
@@ -67,6 +69,16 @@ class MixedAlgebra(Algebra):
         )
         z = sparse.hstack([*map(effects_matrix, self.terms)])
         return super().fitted(matrix) + z @ (self.scaling.unit * effects)
+
+    def without(self, term: int) -> "MixedAlgebra":
+        """Return the model that lacks one of the terms."""
+        if term not in self._smaller:
+            self._smaller[term] = self.refit([*self.terms[:term], *self.terms[term + 1 :]])
+        return self._smaller[term]
+
+    @cached_property
+    def _smaller(self) -> dict[int, "MixedAlgebra"]:
+        return {}
 
     @cached_property
     def typical_variances(self) -> Floats:

@@ -64,8 +64,8 @@ class VarianceComponents(MarginalModel):
     def shares(self) -> Posteriors:
         """Each of `variances` over their total; with a slope, at the value 1 of its variable.
 
-        If a term with few levels may have no variance at all, the other shares can come out too
-        small. Fit the model without that term too.
+        If another term's variance may be zero, a share's `~Posterior.likelihood_interval` takes in
+        that of the model without the term. So do those of `ratio_of_variances` and `intraclass`.
         """
         makers = self._each_variance("share", quotient_posterior, np.ones(len(self._names)))
         notes = [f"Where {term.variable} = 1" for term in self._terms if term.slope]

@@ -6,13 +6,15 @@ term, with the residual's last.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import special
 
-from exactbayes._inputs.arrays import Floats, Integers, in_pieces, unwarned
+from exactbayes._inputs.arrays import Floats, Integers, Interval, in_pieces, unwarned
 from exactbayes._inputs.columns import read_weights
 from exactbayes._integrate.coordinates import EXP, LOGISTIC
 from exactbayes._integrate.grid import lattice
@@ -99,21 +101,53 @@ def sum_posterior(algebra: MixedAlgebra, name: str, weights: Floats) -> Posterio
     )
 
 
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Quotient(Numerical):
+    """The posterior of a quotient of the sums that have these two rows of ``weights``."""
+
+    algebra: MixedAlgebra
+    weights: Floats
+
+    def likelihood_interval(self, confidence: float = 0.95) -> Interval:
+        """Take in the interval of the model without any other term whose variance may be zero.
+
+        A few levels can never show that they are all alike, so the posterior always gives them
+        some variance. Where they are alike, the other terms' shares would come out too small.
+        """
+        ends = [*super().likelihood_interval(confidence)]
+        algebra = self.algebra
+        each = np.eye(len(algebra.terms) + 1)
+        for term in np.flatnonzero(bracketed(algebra.terms).sum(axis=1) == 1).tolist():
+            rest = np.delete(self.weights, term, axis=1)
+            # The quotient must take in this term, and still be uncertain without it.
+            if not self.weights[:, term].any() or np.linalg.matrix_rank(rest) < 2:
+                continue
+            ratio = quotient_posterior(algebra, self.name, each[term], each[-1])
+            if ratio.likelihood_interval(confidence)[0] == 0:
+                # A smaller model can be refused, as when its slope's origin is far from the data.
+                with suppress(ValueError):
+                    smaller = quotient_posterior(algebra.without(term), self.name, *rest)
+                    ends += Numerical.likelihood_interval(smaller, confidence)
+        return min(ends), max(ends)
+
+
 def quotient_posterior(
     algebra: MixedAlgebra, name: str, numerator: Floats, denominator: Floats
-) -> Posterior:
+) -> Quotient:
     """Return the posterior of one weighted sum of the variances over another."""
     odds = Odds.of(numerator, denominator)
     low, high, above, below = odds
     density = algebra.log_quotient(above, below)._asdict()
+    weights = np.array([numerator, denominator])
+    quotient = partial(Quotient, name, **density, loc=low, algebra=algebra, weights=weights)
     if high < np.inf:
-        posterior = Numerical(name, **density, coordinate=LOGISTIC, loc=low, scale=high - low)
+        posterior = quotient(coordinate=LOGISTIC, scale=high - low)
     else:
         # The quotient is large if a variance that is only above is large, or all below are small.
         only_above = (above > 0) & (below == 0)
         tail_index = algebra.tail_indices(below)[only_above[:-1]].min(initial=np.inf)
         tail_index = min(tail_index, _power_at_zero(algebra, below) or np.inf)
-        posterior = Numerical(name, **density, coordinate=EXP, loc=low, tail_index=tail_index)
+        posterior = quotient(coordinate=EXP, tail_index=tail_index)
     return reaching_zero(posterior, log_prior=partial(_log_prior, algebra, odds, 1))
 
 

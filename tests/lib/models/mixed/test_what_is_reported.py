@@ -1,5 +1,7 @@
 """The interval that can reach zero, and a Bayes factor that says what it tests."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -40,9 +42,40 @@ def test_an_interval_starts_at_zero_only_for_a_term_that_may_have_no_variance(te
         for kind in (fit.variances, fit.ratios, fit.shares):
             low, high = kind[name].likelihood_interval()
             assert (low == 0) == (name == "b")
-            assert kind[name].cdf(high) - kind[name].cdf(low) == pytest.approx(0.95, abs=1e-3)
+            held = kind[name].cdf(high) - kind[name].cdf(low)
+            another_may_be_absent = "||" in terms or (name == "a" and "(1|b)" in terms)
+            if kind is fit.shares and another_may_be_absent:
+                assert held > 0.95
+            else:
+                assert held == pytest.approx(0.95, abs=1e-3)
             assert "likelihood" in repr(kind[name])
     assert not fit.within.by_likelihood and not fit.sum_of_variances().by_likelihood
+
+
+def test_a_share_allows_for_a_term_that_may_have_no_variance():
+    pastes = eb.load("pastes")
+    nested = eb.fit("strength ~ (1|batch/cask)", pastes)
+    share = nested.shares["batch:cask"]
+    assert nested.ratios["batch"].likelihood_interval()[0] == 0
+    low, high = share.likelihood_interval()
+    assert high == pytest.approx(
+        eb.fit("strength ~ (1|sample)", pastes).icc.likelihood_interval()[1]
+    )
+    assert low < share.ppf(0.05) and high > share.ppf(0.99)
+    assert pickle.loads(pickle.dumps(share)).likelihood_interval() == (low, high)
+
+
+def test_a_share_is_covered_when_the_batches_do_not_differ():
+    """The model's own interval, unstretched, holds the truth in only two thirds of such samples."""
+    rng = np.random.default_rng(1)
+    batch, cask, _ = np.indices((5, 3, 2)).reshape(3, -1)
+    covered = []
+    for _ in range(40):
+        y = 2 * rng.normal(size=(5, 3))[batch, cask] + rng.normal(size=30)
+        fit = eb.fit("y ~ (1|batch/cask)", {"y": y, "batch": batch, "cask": cask})
+        low, high = fit.shares["batch:cask"].likelihood_interval()
+        covered.append(low <= 0.8 <= high)
+    assert np.mean(covered) >= 0.85
 
 
 @pytest.mark.parametrize("said", [(), ("Machine",), ("residual",)])
