@@ -64,7 +64,8 @@ def column(table: pd.DataFrame, name: Any, *, labels: bool = False) -> pd.Series
     """Return a column of numbers or ``labels``, checked by `tidy`, without its empty cells.
 
     Capitals and surrounding spaces do not matter, if only one heading matches. A row that is
-    labelled as a total, in this column or the table's first, is refused.
+    labelled as a total, in this column or the table's first, is refused. So are labels that are
+    mostly blank, as merged cells leave them.
     """
     alike = [each for each in table if clean_label(each).casefold() == clean_label(name).casefold()]
     if not alike and len(str(name)) == 1:
@@ -84,6 +85,12 @@ def column(table: pd.DataFrame, name: Any, *, labels: bool = False) -> pd.Series
     # Columns that have slipped repeat the index too, and tidy must be first to say so.
     if table.index.has_duplicates:
         raise ValueError("Some rows share an index. Number them with reset_index(drop=True).")
+    if labels and 2 * len(values) <= len(table.dropna(how="all")):
+        raise ValueError(
+            f"{name} is blank in half of the rows or more. If a blank means 'as above', as under a "
+            "merged cell, fill it in with ffill(); if it stands for a label, give that to "
+            f"fillna(); if it is unknown, remove those rows with dropna(subset={name!r})."
+        )
     for words in (table.iloc[:, 0], values):
         if _recipe.check_totals and words.dtype.kind == "O":
             once = words.drop_duplicates(keep=False).astype(str)

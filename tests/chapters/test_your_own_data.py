@@ -375,7 +375,7 @@ def split_plot(d, c, others):
     gaps = means["top"] - means["low"]
     expected = [within_error(gap, (plots + e) / 8) for gap in gaps]
     cell = {"y": c.y, "whole": c.h, "sub": c.w, "block": c.g, "plot": None}
-    cell["compared"] = ["top", "low"]
+    cell |= {"factor": c.h, "compared": ["top", "low"]}
     return cell, [*expected, within_error(gaps.mean(), plots / 8)], ["32 whole plots"]
 
 
@@ -591,6 +591,14 @@ COUNTS = EFFECTS | {"effect": "from_counts", "columns": [*"amcn"]}
             "maybe",
         ),
         (
+            "proportions",
+            "y,g|yes,a|yes,a|,a|yes,b|,b",
+            GROUPS | {"success": "yes", "failure": "no"},
+            "one outcome.*fillna",
+        ),
+        ("anova", "y,g|1,a|2,|4,|3,b|5,|9,", GROUPS, "g is blank in half.*ffill"),
+        ("effects", "s,y,se|A,1,1|,2,1|B,7,1|,4,2", EFFECTS, "s is blank in half.*ffill"),
+        (
             "repeated",
             "s,Week 0,Week 2|1,3,4|2,5,9",
             TIMES | {"wide": ["Week 0", "Week 2"]},
@@ -626,6 +634,17 @@ def test_counts_must_be_named_and_a_difference_that_turns_round_is_reported(fold
     text = run("proportions", marked_cell(**cell, count="Freq"))
     assert "in 81 of 110 cases for g a, and in 29 of 110" in text
     assert "a had the higher rate in 0 and the lower in 2" in text
+
+
+def test_either_factor_of_a_split_plot_can_be_compared_when_both_have_the_same_codes():
+    d = measurements()
+    d = d.assign(h=pd.factorize(d.h)[0], w=pd.factorize(d.w)[0])
+    cell = {"y": "y", "whole": "h", "sub": "w", "block": "g", "plot": None, "compared": [1, 0]}
+    for factor in "hw":
+        average = follow("split-plot", d, **cell, factor=factor).reported[-1]
+        assert average.median() == pytest.approx(d.groupby(factor).y.mean().diff()[1])
+    with pytest.raises(ValueError, match="factor must be 'h' or 'w', not 'g'"):
+        follow("split-plot", d, **cell, factor="g")
 
 
 def test_a_subject_may_have_a_number_beside_the_name_that_is_chosen(folder):
@@ -666,6 +685,7 @@ def test_a_study_with_no_name_or_no_moderator_counts_towards_the_typical_effect(
     (folder / "mine.csv").write_text("s,y,se,year\nA,1,1,1\n,2,1,3\nC,9,1,\n,3,1,4\nE,2,1,7")
     text = run("effects", marked_cell(**EFFECTS, covariates=["year"]))
     assert "Across 5 studies" in text
+    assert "Rows with no name (2) counted as separate studies" in text
     assert "the typical effect was 3.4 " in text
     assert "on year used 4 studies" in text
 

@@ -335,7 +335,7 @@ def recipe_split_plot(rng: Generator) -> Outcomes:
     """What does the whole plots' factor do, in four blocks with three subplots lost?"""
     d = PLOTS.assign(y=vary(rng, PLOTS, {"block": 1, "block whole": 1.5}))
     cell = {"whole": "whole", "sub": "sub", "block": "block", "plot": None}
-    page = follow("split-plot", d, y="y", **cell, compared=["q", "p"])
+    page = follow("split-plot", d, y="y", **cell, factor="whole", compared=["q", "p"])
     found = each_covers(page.reported, u=0, v=None, w=None, average=0)
     return found | {term: keeps_null(page.fit, term) for term in ("whole", "sub")}
 
