@@ -50,6 +50,7 @@ sphinx:
     myst_update_mathjax: false
     templates_path: [chapters/_templates]
     html_favicon: chapters/_static/favicon.svg
+    html_additional_pages: {index: redirect.html}
     # Without this the theme logs an error on a reader's first visit.
     html_context: {default_mode: auto}
     bibtex_reference_style: exactbayes
