@@ -37,7 +37,7 @@ oldest: $(DEV)/.installed
 	$(DEV)/bin/uv venv --quiet --clear --python $(DEV)/bin/python $(OLDEST)
 	$(DEV)/bin/uv pip install --quiet --python $(OLDEST) --only-binary :all: \
 		--resolution lowest-direct -r pyproject.toml --extra plot --group library-tests
-	PYTHONPATH=lib OPENBLAS_NUM_THREADS=1 $(OLDEST)/bin/pytest tests/lib lib
+	PYTHONPATH=lib $(OLDEST)/bin/pytest tests/lib lib
 
 bench: $(BENCH)/.installed
 	$(BENCH)/bin/python tools/benchmarks/run.py $(OPTIONS)
