@@ -22,6 +22,8 @@ OPTIONS += ["--disable-gpu", "--force-prefers-reduced-motion"]
 PREFERENCES = {"network.dns.disabled": True, "network.proxy.type": 0}
 # As on a phone, a scroll bar takes no room.
 PREFERENCES |= {"ui.useOverlayScrollbars": 1, "ui.prefersReducedMotion": 1}
+# Playwright loses track of a page that Back restores from memory.
+PREFERENCES |= {"browser.sessionhistory.max_total_viewers": 0}
 
 
 class QuietHandler(SimpleHTTPRequestHandler):

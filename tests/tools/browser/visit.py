@@ -6,6 +6,9 @@ from typing import NamedTuple
 DESKTOP, PHONE = {"width": 1280, "height": 900}, {"width": 390, "height": 844}
 # Generous, because only a failing test waits this long.
 PATIENCE = 60_000
+# In the MathML for screen readers, MathJax gives a table of one column an empty list of gaps.
+# Firefox logs that and ignores it.
+_NO_GAPS = "the value \u2018\u2019 for \u2018columnspacing\u2019"
 
 _SETTLE = """async () => {
     await window.MathJax?.startup?.promise;
@@ -54,7 +57,7 @@ class Visit:
             "request": self._note_request,
             "response": self._note_response,
             "console": self._note_message,
-            "pageerror": lambda error: self.console_errors.append(error.message),
+            "pageerror": self._note_error,
         }
         for event, listener in self._listeners.items():
             page.on(event, listener)
@@ -94,6 +97,10 @@ class Visit:
     def _note_response(self, response):
         if response.status >= 400:
             self.console_errors.append(f"{response.status} for {response.url}")
+
+    def _note_error(self, error):
+        if _NO_GAPS not in error.message:
+            self.console_errors.append(error.message)
 
     def _note_message(self, message):
         if message.type == "error":

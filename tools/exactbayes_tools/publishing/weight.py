@@ -12,6 +12,7 @@ from sphinx.application import Sphinx
 
 _FIGURE = re.compile(r'<img (?=[^>]*src="[./]*_images/(?P<name>[^"]+\.png)")')
 _SCRIPT = re.compile(r"<script>(?P<code>.*?)</script>", re.DOTALL)
+_WHOLE_FONT = 'fa-solid-900.ttf) format("truetype")'
 
 
 def lighten(app: Sphinx, page: str, template: str, context: dict[str, Any], _: Any) -> None:
@@ -58,3 +59,9 @@ def write_icons(app: Sphinx, error: Exception | None) -> None:
     with subset.load_font(static / "vendor/fontawesome/webfonts/fa-solid-900.ttf", options) as font:
         cutter.subset(font)
         subset.save_font(font, static / "icons.woff", options)
+
+    # Unless the whole font is declared to hold only icons, Firefox fetches it to look for a space.
+    theme = static / "styles/pydata-sphinx-theme.css"
+    rules = theme.read_text(encoding="utf-8")
+    rules = rules.replace(_WHOLE_FONT + "}", _WHOLE_FONT + ";unicode-range:U+e000-f8ff}")
+    theme.write_text(rules, encoding="utf-8")
